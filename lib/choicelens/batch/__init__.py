@@ -1,0 +1,5 @@
+"""Running the notebooks without a reader."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["results"])

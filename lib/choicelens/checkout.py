@@ -1,0 +1,9 @@
+"""Finding the repository that the library was installed from."""
+
+from pathlib import Path
+
+
+def checkout() -> Path | None:
+    """The repository's root, or None if the library runs from an installed wheel."""
+    root = Path(__file__).parents[2]
+    return root if (root / "notebooks").is_dir() else None

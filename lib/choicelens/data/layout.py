@@ -1,0 +1,38 @@
+"""Which columns of a table hold the case, the alternative, the choice and so on."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from choicelens.errors import require_one_of
+
+WeightKind = Literal["sampling", "frequency"]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read a table. A fit keeps this, so that it can read new tables of the same shape."""
+
+    case: str | None
+    alt: str | None  # None for a wide table
+    choice: str | None
+    available: str | None = None
+    weight: str | None = None
+    weight_kind: WeightKind = "sampling"
+    person: str | None = None
+    image: str | None = None
+    alts: list[Any] | None = None  # of a wide table
+    sep: str = "."
+
+    def __post_init__(self) -> None:
+        require_one_of("weight_kind", self.weight_kind, ["sampling", "frequency"])
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns whose values are names, not numbers."""
+        return [name for name in (self.case, self.person) if name is not None]
+
+    @property
+    def required(self) -> list[str]:
+        """The columns that the header must have, as they are spelt here."""
+        names = (*self.ids, self.alt, self.choice, self.weight)
+        return [name for name in names if name is not None]

@@ -1,0 +1,61 @@
+"""Matching names and labels the way people mean them: whatever their case or padding."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicelens.errors import ChoiceError, unknown
+
+FLAGS = {
+    **dict.fromkeys(["1", "true", "t", "yes", "y"], True),
+    **dict.fromkeys(["0", "false", "f", "no", "n"], False),
+}
+
+
+def spelling(label: object) -> str:
+    """One spelling for all the ways of writing a label: `Bus ` and `bus`, or 2.0 and 2."""
+    return str(label).strip().casefold().removesuffix(".0")
+
+
+def locate(kind: str, name: Hashable, known: Iterable[Hashable]) -> int:
+    """The position of a name among the known ones. An exact match beats a loose one."""
+    options = list(known)
+    matches = [i for i, option in enumerate(options) if option == name] or [
+        i for i, option in enumerate(options) if spelling(option) == spelling(name)
+    ]
+    if not matches:
+        raise unknown(kind, name, options)
+    if len(matches) > 1:
+        raise ChoiceError(f"More than one {kind} is called `{name}`. Rename all but one.")
+    return matches[0]
+
+
+def column(table: pd.DataFrame, name: Hashable) -> pd.Series:
+    """A column of the table, or an error that suggests the nearest name."""
+    return table[table.columns[locate("column", name, table.columns.tolist())]]
+
+
+def categories(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Code each value by its place among the sorted distinct labels; a blank gets -1."""
+    codes, distinct = pd.factorize(values, sort=True)
+    labels = [label.strip() if isinstance(label, str) else label for label in distinct.tolist()]
+    labels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels]
+    first_spelt = {spelling(label): label for label in reversed(labels) if label != ""}
+    merged = [label for label in dict.fromkeys(labels) if first_spelt.get(spelling(label)) == label]
+    if isinstance(values.dtype, pd.StringDtype) or values.dtype == object:
+        merged.sort(key=spelling)
+    return recode(codes, labels, merged), merged
+
+
+def recode(codes: np.ndarray, labels: list[Any], known: Iterable[Any]) -> np.ndarray:
+    """Turn codes into `labels` into codes into `known`; a blank or unknown label gets -1."""
+    place = {spelling(label): i for i, label in enumerate(known)}
+    return np.array([*(place.get(spelling(label), -1) for label in labels), -1])[codes]
+
+
+def flags(values: pd.Series) -> np.ndarray:
+    """Read 0/1, True/False or yes/no as 0.0 and 1.0, and anything else as NaN."""
+    codes, distinct = pd.factorize(values)
+    return np.array([*(FLAGS.get(spelling(label), np.nan) for label in distinct), np.nan])[codes]

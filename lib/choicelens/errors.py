@@ -1,0 +1,38 @@
+"""The errors that choicelens raises on purpose, and the phrases that their messages share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ChoiceError(ValueError):
+    """The input cannot be used. The message says what is wrong, where, and what to do."""
+
+
+class IdentificationError(ChoiceError):
+    """The data cannot tell the value of a coefficient."""
+
+
+class ConvergenceError(ChoiceError):
+    """An optimiser did not reach an optimum, so there is no result."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [f"`{name}`" for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> ChoiceError:
+    """The error for a name that is not among the known ones, with the nearest suggested."""
+    options = [str(option) for option in known]
+    nearest = difflib.get_close_matches(str(name), options, n=1)
+    hint = f"Did you mean `{nearest[0]}`?" if nearest else f"Choose from {listing(options)}."
+    return ChoiceError(f"There is no {kind} `{name}`. {hint if options else ''}".rstrip())
+
+
+def require_one_of(kind: str, name: object, known: Iterable[object]) -> None:
+    """Refuse an option that is not among the known ones."""
+    options = list(known)
+    if name not in options:
+        raise unknown(kind, name, options)

@@ -1,0 +1,1 @@
+"""Models whose utility has a neural term."""

@@ -1,0 +1,32 @@
+"""Opening a saved fit of any model."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+from choicelens.errors import ChoiceError
+from choicelens.logit import storage
+from choicelens.logit.fit import Fit
+
+# By name, so that loading a logit does not import torch.
+CLASSES = {
+    "Multinomial logit": ("choicelens.logit.fit", "Fit"),
+    "Nested logit": ("choicelens.logit.nested", "NestedFit"),
+    "Learning MNL": ("choicelens.hybrid.fit", "HybridFit"),
+}
+
+
+def load(folder: str | os.PathLike[str]) -> Fit:
+    """Open a folder written by `Fit.save`. No code in it is ever run."""
+    folder = Path(folder)
+    if not (folder / storage.FIT_FILE).is_file():
+        raise ChoiceError(f"`{folder}` is not a saved fit: it has no {storage.FIT_FILE}.")
+    try:
+        stored = storage.read(folder)
+        module, name = CLASSES[stored.model]
+        kind: type[Fit] = getattr(import_module(module), name)
+        return kind._restored(stored.fields, stored.extra, stored.arrays)
+    except ChoiceError:
+        raise
+    except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
+        raise ChoiceError(f"The saved fit in `{folder}` is damaged: {error}") from error

@@ -1,0 +1,1 @@
+"""Multinomial and nested logit by exact maximum likelihood."""

@@ -1,0 +1,56 @@
+"""Putting fits side by side."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicelens.data import names
+from choicelens.data.design import CONSTANT
+from choicelens.errors import ChoiceError
+from choicelens.logit.covariance import DESCRIPTIONS
+from choicelens.logit.fit import Fit
+from choicelens.logit.tables import Report
+
+
+def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
+    """A regression table with a column for each named fit, from choicelens or statsmodels."""
+    columns = {}
+    for name, fit in fits.items():
+        cells = [
+            f"{b:#.{digits}g} ({se:#.{digits}g})" if np.isfinite(b) else "not identified"
+            for b, se in zip(fit.params, fit.bse, strict=True)
+        ]
+        columns[name] = pd.Series(cells, index=fit.params.index)
+    facts = {
+        name: {
+            "cases": f"{fit.nobs:,.0f}",
+            "log-likelihood": f"{fit.llf:.1f}",
+            "errors": DESCRIPTIONS.get(fit.cov_type, fit.cov_type.replace("nonrobust", "classical")),
+        }
+        for name, fit in fits.items()
+    }
+    table = pd.concat([pd.concat(columns, axis=1, sort=False), pd.DataFrame(facts)]).fillna("")
+    labels = "; ".join(filter(None, dict.fromkeys(getattr(f, "label", "") for f in fits.values())))
+    title = f"Estimates{f' ({labels})' if labels else ''}"
+    return Report(title, table, ["Standard errors in brackets."])
+
+
+def ratios(fit: Fit | pd.Series, ref: str) -> pd.Series:
+    """The coefficients, other than constants, as multiples of one of them."""
+    params = fit if isinstance(fit, pd.Series) else fit.params
+    scaled = params / params.iloc[names.locate("coefficient", ref, params.index)]
+    return scaled[~scaled.index.str.startswith(f"{CONSTANT}:")]
+
+
+def ratio_error(fit: Fit | pd.Series, reference: Fit | pd.Series, ref: str = "Girl") -> float:
+    """Sifringer and Alahi's E_beta: the summed absolute error of a fit's ratios to `ref`.
+
+    Constants are left out. It is NaN if the fit withholds any coefficient.
+    """
+    ours, theirs = ratios(fit, ref), ratios(reference, ref)
+    shared = ours.index.intersection(theirs.index)
+    if len(shared) < 2:
+        raise ChoiceError(f"The two fits share no coefficient but `{ref}`.")
+    return np.nan if ours.isna().any() else float((ours - theirs)[shared].abs().sum(skipna=False))

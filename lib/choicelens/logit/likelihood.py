@@ -1,0 +1,80 @@
+"""The multinomial logit's log-likelihood and its derivatives."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from choicelens.data.design import Design
+
+
+class Derivatives(NamedTuple):
+    """A log-likelihood at one point."""
+
+    value: float
+    gradient: np.ndarray
+    information: np.ndarray  # minus the Hessian
+
+
+def log_probabilities(utilities: np.ndarray, available: np.ndarray) -> np.ndarray:
+    """(alternatives, cases): the logit formula in logs, minus infinity where unavailable."""
+    shifted = np.where(available, utilities, -np.inf)
+    shifted -= shifted.max(axis=0)
+    return shifted - np.log(np.exp(shifted).sum(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """The likelihood of some choices, as a function of the coefficients."""
+
+    design: Design
+    chosen: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def names(self) -> list[str]:
+        """The parameters' names."""
+        return self.design.names
+
+    def take(self, cases: np.ndarray) -> Self:
+        """The likelihood of the cases at these positions."""
+        return type(self)(self.design.take(cases), self.chosen[cases], self.weights[cases])
+
+    def __call__(self, beta: np.ndarray) -> Derivatives:
+        design = self.design
+        value, gradient, information = 0.0, np.zeros(len(beta)), np.zeros((len(beta), len(beta)))
+        for cases, features in design.blocks():
+            weights = self.weights[cases]
+            log_p, picked = self._block(beta, cases, features)
+            p = np.exp(log_p)
+            value += weights @ log_p[self.chosen[cases], np.arange(len(weights))]
+            # The information is the variance of x under p: the mean square less the squared mean.
+            mean = design.weighted_sum(p * np.sqrt(weights), features)
+            information -= mean @ mean.T
+            residuals, roots = (picked - p) * weights, np.sqrt(p * weights)
+            for slots, x, residual, root in zip(design.slots, features, residuals, roots, strict=True):
+                gradient[slots] += x @ residual
+                x *= root
+                information[slots[:, None], slots] += x @ x.T
+        return Derivatives(value, gradient, information)
+
+    def scores(self, beta: np.ndarray) -> np.ndarray:
+        """(parameters, cases): each case's gradient, before weighting."""
+        blocks = []
+        for cases, features in self.design.blocks():
+            log_p, picked = self._block(beta, cases, features)
+            blocks.append(self.design.weighted_sum(picked - np.exp(log_p), features))
+        return np.hstack(blocks)
+
+    def margins(self, direction: np.ndarray) -> np.ndarray:
+        """How far each chosen alternative gains on each rival when beta moves in a direction."""
+        change = self.design.utilities(direction[: len(self.design.names)])
+        gain = change[self.chosen, np.arange(len(self.chosen))] - change
+        return gain * (self.design.available & (self.weights > 0))
+
+    def _block(
+        self, beta: np.ndarray, cases: slice, features: list[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        utilities = self.design.combine(beta, features)
+        picked = self.chosen[cases] == np.arange(len(utilities))[:, None]
+        return log_probabilities(utilities, self.design.available[:, cases]), picked

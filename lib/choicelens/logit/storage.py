@@ -1,0 +1,112 @@
+"""The saved form of a fit: JSON, and safetensors for a network. Nothing in it is code."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+
+from choicelens.data.design import Specification
+from choicelens.data.formula import Formula
+from choicelens.data.layout import Layout
+from choicelens.errors import ChoiceError
+
+if TYPE_CHECKING:
+    from choicelens.logit.fit import Fit
+
+FORMAT_VERSION = 1
+FIT_FILE = "fit.json"
+SCALARS = ("cov_type", "llf", "llnull", "nobs", "label")
+
+
+class Stored(NamedTuple):
+    """A saved fit, read but not yet built."""
+
+    model: str
+    fields: dict[str, Any]
+    extra: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+def write(
+    fit: "Fit", folder: str | os.PathLike[str], extra: dict[str, Any], arrays: dict[str, np.ndarray]
+) -> None:
+    """Save a fit. A save that fails midway leaves an earlier fit in the folder whole."""
+    folder = Path(folder)
+    weights = safetensors.numpy.save(arrays) if arrays else None
+    digest = hashlib.sha256(weights).hexdigest() if weights else None
+    document = {
+        "format_version": FORMAT_VERSION,
+        "model": fit.model,
+        "coefficients": fit.params.index.tolist(),
+        "params": _nullable(fit.params.to_numpy()),
+        "covariance": _nullable(fit.covariance.to_numpy()),
+        **{name: getattr(fit, name) for name in SCALARS},
+        "specification": asdict(fit.specification),
+        "layout": asdict(fit.layout),
+        "extra": extra,
+        "weights_sha256": digest,
+    }
+    text = json.dumps(document, indent=1, default=lambda value: value.tolist(), allow_nan=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    # The weights are named by their content and the JSON is replaced last, in one step.
+    if weights:
+        _replace(folder / _weights_file(str(digest)), weights)
+    _replace(folder / FIT_FILE, text.encode())
+    for stale in folder.glob(_weights_file("?" * 16)):
+        if stale.name != _weights_file(str(digest)):
+            stale.unlink()
+
+
+def read(folder: Path) -> Stored:
+    """Read a saved fit, checking its version, its formula and its weights."""
+    document = json.loads((folder / FIT_FILE).read_bytes(), object_hook=_integer_keys)
+    if document["format_version"] > FORMAT_VERSION:
+        raise ChoiceError(
+            f"`{folder}` has format version {document['format_version']}, and this choicelens reads "
+            f"up to {FORMAT_VERSION}. Upgrade choicelens."
+        )
+    Formula.parse(document["specification"]["formula"])
+    arrays = {}
+    if digest := document["weights_sha256"]:
+        weights = (folder / _weights_file(digest)).read_bytes()
+        if hashlib.sha256(weights).hexdigest() != digest:
+            raise ValueError("its weights do not match their checksum")
+        arrays = safetensors.numpy.load(weights)
+    index = pd.Index(document["coefficients"], dtype=str)
+    variance = np.array(document["covariance"], float).reshape(len(index), len(index))
+    fields = {
+        "params": pd.Series(document["params"], index=index, dtype=float),
+        "covariance": pd.DataFrame(variance, index=index, columns=index),
+        **{name: document[name] for name in SCALARS},
+        "specification": Specification(**document["specification"]),
+        "layout": Layout(**document["layout"]),
+        "data": None,
+    }
+    return Stored(document["model"], fields, document["extra"], arrays)
+
+
+def _weights_file(digest: str) -> str:
+    return f"weights-{digest[:16]}.safetensors"
+
+
+def _replace(path: Path, content: bytes) -> None:
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(content)
+    partial.replace(path)
+
+
+def _nullable(values: np.ndarray) -> list[Any]:
+    """JSON has no NaN, so a withheld number is null."""
+    return np.where(np.isnan(values), np.array(None), values).tolist()
+
+
+def _integer_keys(mapping: dict[str, Any]) -> dict[Any, Any]:
+    """Undo JSON's quoting of the integer keys in a polynomial's state."""
+    numbered = all(key.isdecimal() and isinstance(x, float) for key, x in mapping.items())
+    return {int(key): x for key, x in mapping.items()} if numbered else mapping

@@ -1,0 +1,40 @@
+"""A titled table of results that prints as text, HTML or LaTeX."""
+
+import html
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """A title, a table of formatted cells, and notes. Names stay text in every format."""
+
+    title: str
+    table: pd.DataFrame
+    notes: list[str]
+
+    def as_text(self) -> str:
+        """Plain text."""
+        body = [self.table.to_string()] if len(self.table) else []
+        return "\n".join([self.title, *body, *self.notes])
+
+    def as_html(self) -> str:
+        """An HTML fragment."""
+        notes = "<br>".join(map(html.escape, self.notes))
+        table = self.table.to_html(border=0)
+        return f"<p><strong>{html.escape(self.title)}</strong></p>{table}<p><small>{notes}</small></p>"
+
+    def as_latex(self) -> str:
+        """A `table` environment, which needs the booktabs package."""
+        caption = pd.DataFrame([" ".join([f"{self.title}.", *self.notes])]).style.format(escape="latex")
+        style = self.table.style.format(escape="latex")
+        style = style.format_index(escape="latex", axis=0).format_index(escape="latex", axis=1)
+        return style.to_latex(
+            hrules=True,
+            column_format="l" + "r" * self.table.shape[1],
+            caption=caption.hide(axis=0).hide(axis=1).to_string().strip(),
+        )
+
+    __repr__ = as_text
+    _repr_html_ = as_html

@@ -1,0 +1,42 @@
+"""Pasting many tiles onto many pictures at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
+
+
+class Atlas:
+    """Tiles of one size, ready to blend. Tile -1 is empty."""
+
+    def __init__(self, tiles: Sequence[Image.Image]) -> None:
+        self.width, self.height = tiles[0].size
+        every = [*tiles, Image.new("RGBA", tiles[0].size)]
+        rgba = np.stack([np.asarray(tile.convert("RGBa")) for tile in every]).astype(np.uint16)
+        # Channels are folded into the row, which makes numpy's inner loops three times as long.
+        shape = (len(every), self.height, 3 * self.width)
+        self.colour = rgba[..., :3].reshape(shape).astype(np.uint8)
+        self.transparency = (256 - rgba[..., 3] - rgba[..., 3] // 255).repeat(3).reshape(shape)
+
+    def paste(
+        self,
+        canvas: np.ndarray,
+        pictures: np.ndarray,
+        tiles: np.ndarray,
+        corners: np.ndarray,
+        covered: np.ndarray | None = None,
+        black: bool = False,
+    ) -> None:
+        """Blend tiles, which must not overlap, into (pictures, height, width, 3) bytes.
+
+        Where `covered`, a tile is left out or, if `black`, painted over.
+        """
+        rows = canvas.reshape(*canvas.shape[:2], -1)
+        windows = sliding_window_view(rows, self.colour.shape[1:], axis=(1, 2), writeable=True)
+        top, left = corners.clip(0, np.subtract(canvas.shape[1:3], (self.height, self.width))).T
+        behind = windows[pictures, top, 3 * left]
+        blended = (behind * self.transparency[tiles] >> 8).astype(np.uint8) + self.colour[tiles]
+        if covered is not None:
+            blended = np.where(covered.repeat(3, axis=2), 0 if black else behind, blended)
+        windows[pictures, top, 3 * left] = blended
