@@ -45,11 +45,16 @@ class Design:
         others = [alt for j, alt in enumerate(self.alts) if j != self.base]
         chooser = [f"{name}:{alt}" for name in self.chooser for alt in others]
         specific = [f"{name}:{alt}" for name in self.specific for alt in self.alts]
-        constants = len(others) if CONSTANT in self.chooser else 0
+        constants = len(others) * (CONSTANT in self.chooser)
         every = [*chooser[:constants], *self.generic, *chooser[constants:], *specific]
         if repeated := [name for name, count in Counter(every).items() if count > 1]:
             raise ChoiceError(f"The formula gives {listing(repeated)} twice. Keep it in one part.")
         return every
+
+    @property
+    def constants(self) -> np.ndarray:
+        """Which of `names` are constants."""
+        return np.char.startswith(np.array(self.names, dtype=str), f"{CONSTANT}:")
 
     @cached_property
     def slots(self) -> list[np.ndarray]:
@@ -163,3 +168,9 @@ def _differences(grid: np.ndarray, data: ChoiceData) -> np.ndarray:
         grid *= data.available
     rounding_only = max(grid.max(), -grid.min()) <= 1e-14 * np.abs(first).max()
     return np.zeros_like(grid) if rounding_only else grid
+
+
+def centred(values: np.ndarray, available: np.ndarray) -> np.ndarray:
+    """(cases, alternatives, variables) less each case's mean, and zero where unavailable."""
+    offered = available[..., None]
+    return (values - values.mean(axis=1, keepdims=True, where=offered)) * offered

@@ -1,6 +1,6 @@
 """The multinomial logit's log-likelihood and its derivatives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,6 +30,7 @@ class Likelihood:
     design: Design
     chosen: np.ndarray
     weights: np.ndarray
+    offset: np.ndarray | None = None  # (alternatives, cases): a fixed part of the utilities
 
     @property
     def names(self) -> list[str]:
@@ -38,7 +39,13 @@ class Likelihood:
 
     def take(self, cases: np.ndarray) -> Self:
         """The likelihood of the cases at these positions."""
-        return type(self)(self.design.take(cases), self.chosen[cases], self.weights[cases])
+        return replace(
+            self,
+            design=self.design.take(cases),
+            chosen=self.chosen[cases],
+            weights=self.weights[cases],
+            offset=None if self.offset is None else self.offset[:, cases],
+        )
 
     def __call__(self, beta: np.ndarray) -> Derivatives:
         design = self.design
@@ -76,5 +83,7 @@ class Likelihood:
         self, beta: np.ndarray, cases: slice, features: list[np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         utilities = self.design.combine(beta, features)
+        if self.offset is not None:
+            utilities += self.offset[:, cases]
         picked = self.chosen[cases] == np.arange(len(utilities))[:, None]
         return log_probabilities(utilities, self.design.available[:, cases]), picked

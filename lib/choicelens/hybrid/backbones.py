@@ -1,0 +1,86 @@
+"""Networks that turn a picture into a vector of features."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from choicelens.errors import ChoiceError, unknown
+from choicelens.training import has_bfloat16
+
+COMPACT_FEATURES = 96
+
+
+class CompactBackbone(nn.Module):
+    """Three convolutions, whose features are added up over the picture, as counting needs.
+
+    A `grid` of several cells adds them up cell by cell, which keeps a rough sense of place.
+    """
+
+    def __init__(self, grid: tuple[int, int]) -> None:
+        super().__init__()
+        self.grid = grid
+        layers = [nn.Conv2d(3, 32, 4, 4), nn.Conv2d(32, 64, 3, 2, 1), nn.Conv2d(64, COMPACT_FEATURES, 1)]
+        for layer in layers:
+            nn.init.kaiming_normal_(layer.weight)
+            layer.get_parameter("bias").detach().zero_()
+        self.maps = nn.Sequential(*(part for layer in layers for part in (layer, nn.ReLU(inplace=True))))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        maps = self.maps(pictures)
+        # The root of a cell's area keeps the features near unit size at any resolution.
+        gain = (maps[0, 0].numel() / (self.grid[0] * self.grid[1])) ** 0.5
+        return gain * nn.functional.adaptive_avg_pool2d(maps, self.grid).flatten(1)
+
+
+class ImageEncoder(nn.Module):
+    """From (cases, views, height, width, 3) bytes to (cases, views, features)."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, name: str, *, locate: bool, bfloat16: bool, sample: Tensor | None) -> None:
+        """`sample` holds some training pictures. It is None when saved weights are to be loaded."""
+        super().__init__()
+        self.size: tuple[int, int] | None = None
+        self.bfloat16 = bfloat16 and name != "compact"  # too small to gain from it
+        pixels = torch.ones(2, 3) if sample is None else sample.reshape(-1, 3).float()
+        mean, spread = pixels.mean(dim=0), 1.5 * pixels.std(dim=0).mean().clamp(min=8).expand(3)
+        if name == "compact":
+            self.backbone: nn.Module = CompactBackbone((4, 4) if locate else (1, 1))
+        elif name == "resnet18":
+            from torchvision.models import resnet18
+
+            self.backbone = resnet18()
+            self.backbone.fc = nn.Identity()
+        else:
+            self.backbone, config = _timm_backbone(name, download=sample is not None)
+            mean, spread = 255 * torch.tensor(config["mean"]), 255 * torch.tensor(config["std"])
+            self.size = config["input_size"][1:] if config.get("fixed_input_size") else None
+        self.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.register_buffer("mean", mean)
+        self.register_buffer("spread", spread.clone())
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        # Whole rows at a time: broadcasting over three channels is several times slower.
+        width = pixels.shape[-2]
+        rows = pixels.flatten(-2).float().sub_(self.mean.repeat(width)).div_(self.spread.repeat(width))
+        pictures = rows.view(pixels.shape).flatten(0, 1).permute(0, 3, 1, 2)
+        if self.size is not None:
+            pictures = nn.functional.interpolate(pictures, self.size, mode="bilinear")
+        halved = self.bfloat16 and has_bfloat16(pixels.device)
+        with torch.autocast(pixels.device.type, torch.bfloat16, enabled=halved):
+            return self.backbone(pictures).float().unflatten(0, pixels.shape[:2])
+
+
+def _timm_backbone(name: str, *, download: bool) -> tuple[nn.Module, dict[str, Any]]:
+    """A timm model without its classifier. A name with a tag, `model.tag`, is pretrained."""
+    import timm
+
+    if not timm.is_model(name) or ":" in name:
+        raise unknown("backbone", name, ["compact", *timm.list_models()])
+    try:
+        model: Any = timm.create_model(name, pretrained=download and "." in name, num_classes=0)
+    except (OSError, RuntimeError) as error:
+        raise ChoiceError(f"The weights of `{name}` could not be fetched: {error}") from error
+    return model, model.pretrained_cfg

@@ -1,0 +1,121 @@
+"""The first stage of the orthogonal estimator: a two-headed network for each fold."""
+
+from copy import deepcopy
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from choicelens.errors import ChoiceError
+from choicelens.hybrid.network import Network
+from choicelens.hybrid.problem import Model, Objective
+from choicelens.training import Schedule, train
+
+VALIDATION_EVERY = 6  # one training person in this many is kept back to decide when to stop
+MOST_VALIDATION_CASES = 4000
+LEAST_PERSONS_A_FOLD = 20
+MOST_CHECKS = 200
+# What counts as progress between two looks at the validation cases.
+LOSS_GAIN, R2_GAIN = 2e-4, 5e-3
+
+
+class Fold(NamedTuple):
+    """Some cases, and what networks that never saw them say about them."""
+
+    cases: np.ndarray
+    utility: Network
+    control: Network
+    outputs: np.ndarray  # (cases, alternatives, 1 + variables): r, then m
+
+
+def cross_fit(objective: Objective) -> list[Fold]:
+    """Split the persons into folds, and train on the others for each."""
+    problem, folds = objective.problem, objective.problem.recipe.folds
+    places = problem.data.shuffled_persons(problem.seed)
+    if places.max() + 1 < folds * LEAST_PERSONS_A_FOLD:
+        raise ChoiceError(
+            f"{places.max() + 1} independent choosers are too few to train a network on some and "
+            f"check it on others: {folds} folds need {folds * LEAST_PERSONS_A_FOLD}. Use `cl.mnl`."
+        )
+    results = []
+    for fold in range(folds):
+        held_out = places % folds == fold
+        checked = ~held_out & ((places // folds) % VALIDATION_EVERY == fold % VALIDATION_EVERY)
+        cases, validation, training = (
+            torch.tensor(np.flatnonzero(mask)) for mask in (held_out, checked, ~held_out & ~checked)
+        )
+        validation = validation[torch.randperm(len(validation))[:MOST_VALIDATION_CASES]]
+        title = f"Training fold {fold + 1} of {folds}" if problem.progress else None
+        utility, control = _train_heads(objective, training, validation, title)
+        r, m = (network.evaluate(problem.views, cases) for network in (utility, control))
+        outputs = torch.cat([r[..., :1], m[..., 1:]], dim=-1).cpu().numpy().astype(float)
+        results.append(Fold(cases.numpy(), utility, control, outputs))
+    return results
+
+
+def _train_heads(
+    objective: Objective, training: Tensor, validation: Tensor, title: str | None
+) -> tuple[Network, Network]:
+    recipe, views = objective.problem.recipe, objective.problem.views
+    model = objective.model(training, controls=True)
+
+    def loss_of(batch: Tensor) -> Tensor:
+        outputs = model.network(views(batch))
+        loss, p = objective.choice_loss(outputs, model.beta, batch)
+        unexplained = objective.unexplained(outputs, p, batch)
+        return loss + unexplained.sum() / max(1, len(unexplained))
+
+    interval = max(recipe.check_every, len(training) // recipe.batch // 2)
+    watcher = _Watcher(objective, model, validation, interval)
+    train(
+        model,
+        loss_of,
+        training,
+        Schedule(MOST_CHECKS * interval, recipe.batch, recipe.rate, recipe.weight_decay),
+        groups=[{"params": [model.beta], "weight_decay": 0}],
+        finished=watcher.finished,
+        progress=title,
+    )
+    return watcher.utility, watcher.control
+
+
+class _Watcher:
+    """Keeps the network at its best for each head, and ends training when neither improves.
+
+    The heads peak at different times: r soon starts to memorise noisy choices, while m may go on
+    learning to see. What is judged is a running average of the weights, which is far steadier
+    than the weights themselves, so that a plateau is one.
+    """
+
+    def __init__(self, objective: Objective, model: Model, validation: Tensor, interval: int) -> None:
+        self.objective, self.validation, self.interval = objective, validation, interval
+        self.average = deepcopy(model)
+        self.current, self.averaged = (
+            [t for t in m.state_dict().values() if t.is_floating_point()] for m in (model, self.average)
+        )
+        self.utility = self.control = model.network
+        self.best_loss = self.best_unexplained = np.inf
+        self.loss_to_beat, self.unexplained_to_beat = np.inf, np.full(len(objective.scale), np.inf)
+        self.idle_checks = 0
+
+    def finished(self, step: int) -> bool:
+        torch._foreach_lerp_(self.averaged, self.current, max(2 / (step + 1), 1 / self.interval))
+        if step % self.interval:
+            return False
+        objective, network = self.objective, self.average.network
+        outputs = network.evaluate(objective.problem.views, self.validation)
+        choice_loss, _ = objective.choice_loss(outputs, self.average.beta.detach(), self.validation)
+        loss = choice_loss.item()
+        # Fixed weights here, or the score would move with r when m stands still.
+        unexplained = objective.unexplained(outputs, objective.p[self.validation], self.validation).cpu().numpy()
+        if loss < self.best_loss:
+            self.best_loss, self.utility = loss, deepcopy(network)
+        if unexplained.sum() < self.best_unexplained:
+            self.best_unexplained, self.control = unexplained.sum(), deepcopy(network)
+        self.idle_checks += 1
+        if loss < self.loss_to_beat:
+            self.loss_to_beat, self.idle_checks = loss - LOSS_GAIN, 0
+        if (better := unexplained < self.unexplained_to_beat).any():
+            self.unexplained_to_beat[better], self.idle_checks = unexplained[better] - R2_GAIN, 0
+        return self.idle_checks >= objective.problem.recipe.patience

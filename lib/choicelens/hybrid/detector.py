@@ -1,0 +1,78 @@
+"""A network that reads a table's variables back from the pictures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from choicelens.data.choice_data import ChoiceData
+from choicelens.data.columns import Columns
+from choicelens.hybrid.inputs import Inputs
+from choicelens.hybrid.network import Network
+from choicelens.hybrid.recipes import COMPACT
+from choicelens.training import Schedule, choose_device, seeded, train
+
+RECIPE = COMPACT.changed({"hidden": (), "batch": 32, "rate": 1e-2})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Detector:
+    """A trained reader of some variables, for each alternative."""
+
+    variables: list[str]
+    inputs: Inputs
+    network: Network
+    mean: np.ndarray
+    spread: np.ndarray
+
+    def predict(self, data: ChoiceData) -> pd.DataFrame:
+        """The variables as read from the pictures, with a row for each case and alternative."""
+        index = pd.MultiIndex.from_product([data.cases, data.alts])
+        table = pd.DataFrame(self._read(data).reshape(len(index), -1), index, self.variables)
+        return table[data.available.T.ravel()]
+
+    def exact(self, data: ChoiceData) -> pd.Series:
+        """For each case, whether every whole-number variable of every alternative is read right."""
+        right = self._read(data).round() == _values(self.variables, data)
+        return pd.Series((right.all(axis=2) | ~data.available.T).all(axis=1), data.cases, name="exact")
+
+    def _read(self, data: ChoiceData) -> np.ndarray:
+        outputs = self.network.evaluate(self.inputs.views(data), torch.arange(len(data)))
+        return outputs.cpu().numpy() * self.spread + self.mean
+
+
+def detector(
+    variables: Sequence[str],
+    data: ChoiceData,
+    *,
+    steps: int = 3000,
+    seed: int = 0,
+    device: str | None = None,
+    progress: bool = True,
+) -> Detector:
+    """Train the compact network to predict some columns from the pictures, by least squares."""
+    values, where = _values(variables, data), choose_device(device)
+    mean, spread = values[data.available.T].mean(axis=0), values[data.available.T].std(axis=0)
+    spread[spread == 0] = 1
+    targets = torch.tensor((values - mean) / spread, dtype=torch.float32, device=where)
+    offered = torch.tensor(data.available.T[..., None], device=where)
+    inputs, views = Inputs.prepare(data, None, RECIPE.whole_scene)
+    cases = torch.arange(len(data))
+    with seeded(seed, where):
+        network = Network.untrained(RECIPE, inputs, views, cases, *values.shape[1:]).to(where)
+
+        def loss_of(batch: Tensor) -> Tensor:
+            return ((network(views(batch)) - targets[batch]) * offered[batch]).square().mean()
+
+        schedule = Schedule(steps, RECIPE.batch, RECIPE.rate, anneal=True)
+        train(network, loss_of, cases, schedule, progress="Training the detector" if progress else None)
+    return Detector(list(variables), inputs, network, mean, spread)
+
+
+def _values(variables: Sequence[str], data: ChoiceData) -> np.ndarray:
+    """(cases, alternatives, variables)."""
+    columns = Columns(data)
+    return np.stack([columns.grid(columns.numbers(name)) for name in variables]).T

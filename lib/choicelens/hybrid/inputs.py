@@ -1,0 +1,111 @@
+"""What a network is shown of each case: one view of it, or one view for each alternative."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from choicelens.data import names
+from choicelens.data.choice_data import ChoiceData
+from choicelens.data.columns import Columns, first_available, varying_cases
+from choicelens.data.expressions import State
+from choicelens.data.formula import Formula, variables
+from choicelens.errors import ChoiceError
+
+CACHE_BYTES = 1_500_000_000
+BATCH_BYTES = 4_000_000
+
+# From the positions of some cases to their views, (cases, views, ...).
+Views = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """How to read a network's inputs from data. It is saved with the fit."""
+
+    learn: list[str] | None  # terms of a formula; None for images
+    whole_scene: bool
+    state: State
+    shape: list[int]  # of one case's views
+
+    @classmethod
+    def prepare(cls, data: ChoiceData, learn: list[str] | None, whole_scene: bool) -> tuple[Self, Views]:
+        """The inputs and the views of the data to be fitted."""
+        state: State = {}
+        views = _image_views(data, whole_scene) if learn is None else _table_views(data, learn, state)
+        return cls(learn, whole_scene, state, list(views(torch.arange(1)).shape[1:])), views
+
+    def views(self, data: ChoiceData) -> Views:
+        """The views of new data."""
+        if self.learn is not None:
+            return _table_views(data, self.learn, deepcopy(self.state))
+        views = _image_views(data, self.whole_scene)
+        if (shape := list(views(torch.arange(1)).shape[1:])) != self.shape:
+            raise ChoiceError(
+                f"The network was trained on pictures of shape {self.shape} (views, height, width, "
+                f"colours), and these have {shape}. Make them in the same way."
+            )
+        return views
+
+    @property
+    def columns(self) -> list[str]:
+        """The table's columns that the network reads."""
+        return Formula.parse(" + ".join(self.learn)).columns if self.learn else []
+
+
+def as_terms(learn: str | list[str], data: ChoiceData) -> list[str]:
+    """The entries of `learn` as formula terms, so that a column may have any name."""
+    entries = [learn] if isinstance(learn, str) else list(learn)
+    if not entries:
+        raise ChoiceError("`learn` is empty. List some columns, or fit `cl.mnl`.")
+    return [f"`{entry}`" if entry in data.table else entry for entry in entries]
+
+
+def _table_views(data: ChoiceData, learn: list[str], state: State) -> Views:
+    formula, columns = Formula.parse(" + ".join(learn)), Columns(data)
+    if names.spelling(data.layout.choice) in map(names.spelling, formula.columns):
+        raise ChoiceError(f"`{data.layout.choice}` is the choice itself. Remove it from `learn`.")
+    grids = []
+    for name, values in variables(formula.generic, columns, state, has_constant=False):
+        # Indicators stay as they are: scaling a rare one up would invite the network to memorise.
+        indicator = np.isin(values, (0, 1)).all()
+        scaling = [values.mean(), 1.0 if indicator else values.std() or 1.0]
+        mean, spread = state.setdefault("scaling", {}).setdefault(name, scaling)
+        grid = columns.grid((values - mean) / spread)
+        grids.append(grid)
+        varies = bool(varying_cases(grid, data).any())
+        if varies and not state.setdefault("varies", {}).setdefault(name, varies):
+            raise ChoiceError(f"`{name}` was the chooser's when fitted, and now varies within a case.")
+        state.setdefault("varies", {}).setdefault(name, varies)
+    if not any(state["varies"].values()):
+        grids = [first_available(grid, data)[None] for grid in grids]
+    views = torch.tensor(np.stack(grids).T, dtype=torch.float32).contiguous()
+    return lambda cases: views.index_select(0, cases)
+
+
+def _image_views(data: ChoiceData, whole_scene: bool) -> Views:
+    images = data.images
+    if images is None:
+        raise ChoiceError(
+            "The network has nothing to look at. Give data with images, or name columns with `learn=`."
+        )
+    regions = None if whole_scene else images.regions
+    boxes = None if regions is None else [regions[alt] for alt in data.alts]
+
+    def paint(cases: Tensor) -> Tensor:
+        pixels = images.pixels(cases.numpy())
+        if boxes is not None:
+            pixels = np.stack([box.crop(pixels[:, 0]) for box in boxes], axis=1)
+        return torch.from_numpy(pixels)
+
+    first = paint(torch.arange(1))
+    if len(data) * first.numel() > CACHE_BYTES:
+        return paint
+    cache = first.new_empty((len(data), *first.shape[1:]))
+    for cases in torch.arange(len(data)).split(max(1, BATCH_BYTES // first.numel())):
+        cache[cases[0] : cases[-1] + 1] = paint(cases)
+    return lambda cases: cache.index_select(0, cases)

@@ -1,0 +1,33 @@
+"""Deciding which coefficients the network's input has made unknowable."""
+
+import numpy as np
+from scipy.linalg import eigh
+
+WITHHOLD_ABOVE = 0.85  # the share of a variable's variance that the controls reproduce
+# A coefficient is caught up in a revealed combination if this much of its variance lies along it.
+INVOLVED_ABOVE = 0.02
+
+
+def partial_out(information: np.ndarray, kept: np.ndarray, removed: np.ndarray) -> np.ndarray:
+    """The information about some coefficients that is left when others are estimated too."""
+    cross = information[np.ix_(kept, removed)]
+    explained = cross @ np.linalg.solve(information[np.ix_(removed, removed)], cross.T)
+    return information[np.ix_(kept, kept)] - explained
+
+
+def judge(total: np.ndarray, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each variable's R² on the controls, and whether its coefficient must be withheld.
+
+    `total` and `residual` are the information about beta without and with the controls.
+    """
+    revealed = 1 - residual.diagonal() / total.diagonal()
+    withheld = revealed > WITHHOLD_ABOVE
+    rest, gone = np.flatnonzero(~withheld), np.flatnonzero(withheld)
+    if len(rest):
+        # A picture can give away a sum while it hides each part. The variables already withheld
+        # count as controls here, so that they do not drag down those that merely go with them.
+        left, combinations = eigh(partial_out(residual, rest, gone), partial_out(total, rest, gone))
+        loadings = combinations**2
+        involved = loadings[:, 1 - left > WITHHOLD_ABOVE].sum(axis=1) / loadings.sum(axis=1)
+        withheld[rest] = involved > INVOLVED_ABOVE
+    return revealed.clip(0, 1), withheld

@@ -1,0 +1,51 @@
+"""The Learning MNL: a linear utility plus a neural term."""
+
+from typing import Any, Literal
+
+from choicelens.data.choice_data import ChoiceData
+from choicelens.hybrid.fit import HybridFit
+from choicelens.hybrid.inputs import Inputs, as_terms
+from choicelens.hybrid.joint import fit_joint
+from choicelens.hybrid.orthogonal import fit_orthogonal
+from choicelens.hybrid.problem import Problem
+from choicelens.hybrid.recipes import choose_recipe
+from choicelens.logit.covariance import CovType, choose_cov_type
+from choicelens.logit.mnl import specify
+from choicelens.training import choose_device, seeded
+
+
+def lmnl(
+    formula: str,
+    data: ChoiceData,
+    base: Any = None,
+    *,
+    learn: str | list[str] | None = None,
+    method: Literal["orthogonal", "joint"] = "orthogonal",
+    profile: str = "quick",
+    cov: CovType | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> HybridFit:
+    """Fit the utility `beta·x + r`, where a network reads `r` from the data's images.
+
+    With `learn`, it reads those columns instead; `"C(zone)"` treats numbers as categories.
+
+    The default method estimates beta from the part of x that the network's input does not reveal,
+    and withholds (as NaN) a coefficient where too little is left. `method="joint"` trains both
+    parts together as Sifringer and Alahi do, and returns numbers whether or not they mean anything.
+
+    `profile="paper"` selects their ResNet18 recipe. `settings` change the fields of
+    `hybrid.recipes.Recipe`, such as `backbone="resnet18"`. A GPU is used if there is one.
+    """
+    recipe = choose_recipe(profile, method, images=learn is None, settings=settings)
+    specification, likelihood = specify(formula, data, base)
+    cov_type, where = choose_cov_type(data, cov), choose_device(device)
+    terms = None if learn is None else as_terms(learn, data)
+    inputs, views = Inputs.prepare(data, terms, recipe.whole_scene)
+    problem = Problem(
+        data, specification, likelihood, cov_type, recipe, inputs, views, where, seed, progress
+    )
+    with seeded(seed, where):
+        return fit_joint(problem) if method == "joint" else fit_orthogonal(problem)

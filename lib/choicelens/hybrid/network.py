@@ -1,0 +1,70 @@
+"""The network of an L-MNL: an encoder, hidden layers, and heads that score each alternative."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from choicelens.hybrid.backbones import ImageEncoder
+from choicelens.hybrid.inputs import Inputs, Views
+from choicelens.hybrid.recipes import Recipe
+
+EVALUATION_VALUES = 1_500_000  # inputs in one forward pass
+SAMPLE_CASES = 64
+
+
+class Network(nn.Module):
+    """From views to (cases, alternatives, outputs). Every output starts at zero.
+
+    With a view for each alternative, the same weights score them all. With one view of the case,
+    each alternative has heads of its own. Table columns get both, as a mode may matter by name.
+    """
+
+    def __init__(
+        self, recipe: Recipe, inputs: Inputs, alts: int, outputs: int, sample: Tensor | None = None
+    ) -> None:
+        super().__init__()
+        one_view = inputs.shape[0] == 1
+        self.encoder: nn.Module = nn.Identity()
+        width = inputs.shape[-1]
+        if recipe.backbone is not None:
+            self.encoder = ImageEncoder(
+                recipe.backbone, locate=one_view, bfloat16=recipe.bfloat16, sample=sample
+            )
+            with torch.no_grad():
+                width = self.encoder.eval()(torch.zeros(1, *inputs.shape, dtype=torch.uint8)).shape[-1]
+        self.skip = recipe.skip and bool(recipe.hidden)
+        widths = [width, *recipe.hidden]
+        self.hidden = nn.Sequential()
+        for into, out in pairwise(widths):
+            self.hidden.extend([nn.Linear(into, out), nn.ReLU(), nn.Dropout(recipe.dropout)])
+        width = widths[-1] + self.skip * width
+        own = one_view or recipe.backbone is None
+        self.shared = None if one_view else nn.Parameter(torch.zeros(width, outputs))
+        self.own = nn.Parameter(torch.zeros(alts, width, outputs)) if own else None
+        self.constants = nn.Parameter(torch.zeros(alts, outputs))
+
+    @classmethod
+    def untrained(
+        cls, recipe: Recipe, inputs: Inputs, views: Views, cases: Tensor, alts: int, outputs: int
+    ) -> "Network":
+        """A new network, whose picture normalisation comes from a sample of these cases."""
+        return cls(recipe, inputs, alts, outputs, views(cases[:: math.ceil(len(cases) / SAMPLE_CASES)]))
+
+    def forward(self, views: Tensor) -> Tensor:
+        encoded = self.encoder(views.to(self.constants.device))
+        features = self.hidden(encoded)
+        if self.skip:
+            features = torch.cat([encoded, features], dim=-1)
+        if self.own is None:
+            return features @ self.shared + self.constants
+        heads = self.own if self.shared is None else self.own + self.shared
+        return (features.transpose(0, 1) @ heads).transpose(0, 1) + self.constants
+
+    @torch.no_grad()
+    def evaluate(self, views: Views, cases: Tensor) -> Tensor:
+        """The outputs for any number of cases, in eval mode."""
+        self.eval()
+        batch = max(1, EVALUATION_VALUES // views(cases[:1]).numel())
+        return torch.cat([self(views(part)) for part in cases.split(batch)])

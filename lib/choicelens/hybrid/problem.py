@@ -1,0 +1,94 @@
+"""An L-MNL's data as tensors, and the losses that both estimators train on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from choicelens.data.choice_data import ChoiceData
+from choicelens.data.design import Specification, centred
+from choicelens.hybrid.inputs import Inputs, Views
+from choicelens.hybrid.network import Network
+from choicelens.hybrid.recipes import Recipe
+from choicelens.logit.likelihood import Likelihood
+from choicelens.logit.mnl import estimate
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Everything that an estimator is given."""
+
+    data: ChoiceData
+    specification: Specification
+    likelihood: Likelihood  # of the plain MNL
+    cov_type: str
+    recipe: Recipe
+    inputs: Inputs
+    views: Views
+    device: torch.device
+    seed: int
+    progress: bool
+
+
+class Objective:
+    """The choice loss and the control loss, on variables scaled to about unit size."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        likelihood, design = problem.likelihood, problem.likelihood.design
+        preloaded, _ = estimate(likelihood)
+        constants = design.constants
+        self.constants = design.utilities(np.where(constants, preloaded, 0))[:, 0]
+        available = design.available.T
+        x = centred(design.dense()[..., ~constants], available)
+        ranges = np.ptp(x, axis=1)
+        self.scale = np.sqrt((ranges**2).sum(axis=0) / (ranges > 0).sum(axis=0))
+        self.preloaded = self._tensor(preloaded[~constants] * self.scale)
+        self.x = self._tensor(x / self.scale)
+        self.barred = self._tensor(np.where(available, 0, -np.inf))
+        self.weights = self._tensor(likelihood.weights / likelihood.weights.mean())
+        self.chosen = torch.tensor(likelihood.chosen, device=problem.device)
+        self.p = (self.x @ self.preloaded + self._tensor(self.constants) + self.barred).softmax(dim=1)
+        self.variance = _curvature_weighted(self.x, self.p, self.weights)
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self.problem.device)
+
+    def model(self, cases: Tensor, *, controls: bool) -> "Model":
+        """A new model that starts as the plain MNL. With `controls`, it also predicts x."""
+        problem, outputs = self.problem, 1 + controls * len(self.scale)
+        network = Network.untrained(
+            problem.recipe, problem.inputs, problem.views, cases, len(self.constants), outputs
+        ).to(problem.device)
+        network.constants.detach()[:, 0] = self._tensor(self.constants)
+        return Model(network, self.preloaded)
+
+    def choice_loss(self, outputs: Tensor, beta: Tensor, cases: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean negative log-likelihood, and the probabilities behind it."""
+        log_p = (self.x[cases] @ beta + outputs[..., 0] + self.barred[cases]).log_softmax(dim=1)
+        losses = nn.functional.nll_loss(log_p, self.chosen[cases], reduction="none")
+        return losses @ self.weights[cases] / len(cases), log_p.detach().exp()
+
+    def unexplained(self, outputs: Tensor, p: Tensor, cases: Tensor) -> Tensor:
+        """For each variable, the share of its variance that the control head misses."""
+        residuals = self.x[cases] - outputs[..., 1:] * self.variance.sqrt()
+        return _curvature_weighted(residuals, p, self.weights[cases]) / self.variance
+
+
+class Model(nn.Module):
+    """A network with the linear coefficients that are trained beside it."""
+
+    def __init__(self, network: Network, beta: Tensor) -> None:
+        super().__init__()
+        self.network = network
+        self.beta = nn.Parameter(beta.clone())
+
+
+def _curvature_weighted(values: Tensor, p: Tensor, weights: Tensor) -> Tensor:
+    """The mean over cases of the variance under p across alternatives.
+
+    That is the likelihood's curvature: for two alternatives, p(1 - p) times the squared difference.
+    """
+    deviations = values - p[:, None] @ values
+    return (p * weights[:, None]).flatten() @ deviations.square().flatten(0, 1) / len(p)

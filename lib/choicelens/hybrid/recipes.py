@@ -1,0 +1,77 @@
+"""The settings of a network and of its training."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+from choicelens.errors import ChoiceError, require_one_of
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Any of these can be passed to `cl.lmnl` by name."""
+
+    backbone: str | None = "compact"  # or "resnet18", or a timm name; None for table columns
+    whole_scene: bool = False  # read a scene at once, even if it declares regions
+    hidden: tuple[int, ...] = (64,)  # layers between the backbone and the heads
+    skip: bool = True  # whether the heads also see what enters those layers
+    dropout: float = 0.0
+    batch: int = 64
+    rate: float = 3e-3
+    weight_decay: float = 0.0
+    bfloat16: bool = True  # for large backbones, on hardware that has it
+    # method="joint"
+    epochs: int = 15
+    beta_rate: float = 1.0  # as a multiple of `rate`
+    anneal: bool = True
+    # method="orthogonal"
+    folds: int = 2
+    check_every: int = 50  # steps between looks at the validation cases, at least
+    patience: int = 6  # looks without progress before training ends
+
+    def __post_init__(self) -> None:
+        least = {"batch": 1, "epochs": 1, "folds": 2, "check_every": 1, "patience": 1}
+        for name, bound in least.items():
+            if not isinstance(getattr(self, name), int) or getattr(self, name) < bound:
+                raise ChoiceError(f"`{name}` must be a whole number, {bound} or more.")
+        if not (self.rate > 0 and 0 <= self.dropout < 1):
+            raise ChoiceError("`rate` must be positive, and `dropout` from 0 to below 1.")
+
+    def changed(self, settings: dict[str, Any]) -> Self:
+        """A copy with some settings changed."""
+        for name in settings:
+            require_one_of("setting", name, [field.name for field in fields(self)])
+        return replace(self, **settings)
+
+
+COMPACT = Recipe()
+LARGE_BACKBONE = Recipe(rate=3e-4, beta_rate=10.0)
+TABLE = Recipe(backbone=None, hidden=(64, 64), batch=256, rate=1e-2, folds=5, check_every=20)
+# Sifringer and Alahi (2023), section 4.2.
+PAPER = Recipe(
+    backbone="resnet18.a1_in1k",
+    whole_scene=True,
+    hidden=(),
+    batch=192,
+    rate=1e-4,
+    beta_rate=20.0,
+    anneal=False,
+)
+ONLY_FOR = {
+    "joint": {"epochs", "beta_rate", "anneal"},
+    "orthogonal": {"folds", "check_every", "patience"},
+}
+
+
+def choose_recipe(profile: str, method: str, *, images: bool, settings: dict[str, Any]) -> Recipe:
+    """The defaults for this kind of input and backbone, with the user's changes."""
+    require_one_of("method", method, ONLY_FOR)
+    require_one_of("profile", profile, ["quick", "full", "paper"])
+    for other, names in ONLY_FOR.items():
+        if other != method and (unused := names & settings.keys()):
+            raise ChoiceError(f'`{unused.pop()}` applies only to `method="{other}"`.')
+    if not images:
+        if profile == "paper" or {"backbone", "whole_scene"} & settings.keys():
+            raise ChoiceError("A backbone and the `paper` profile read images, so omit `learn`.")
+        return TABLE.changed(settings)
+    large = settings.get("backbone", COMPACT.backbone) != COMPACT.backbone
+    return (PAPER if profile == "paper" else LARGE_BACKBONE if large else COMPACT).changed(settings)
