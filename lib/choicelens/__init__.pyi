@@ -7,11 +7,13 @@ from .data.choice_data import ChoiceData as ChoiceData
 from .errors import ChoiceError as ChoiceError
 from .errors import ConvergenceError as ConvergenceError
 from .errors import IdentificationError as IdentificationError
+from .hybrid.detector import Detector as Detector
 from .hybrid.detector import detector as detector
 from .hybrid.lmnl import lmnl as lmnl
 from .loading import load as load
 from .logit.comparison import compare as compare
 from .logit.comparison import ratio_error as ratio_error
+from .logit.comparison import ratios as ratios
 from .logit.fit import Fit as Fit
 from .logit.hypotheses import hausman_mcfadden as hausman_mcfadden
 from .logit.hypotheses import lr_test as lr_test

@@ -78,7 +78,9 @@ class ChoiceData:
         `choice` holds the chosen alternative's name. `alts` defaults to the names found there.
         """
         listed = None if alts is None else pd.Index(alts).tolist()
-        layout = Layout(case, None, choice, available, weight, weight_kind, person, image, listed, sep)
+        layout = Layout(
+            case, None, choice, available, weight, weight_kind, person, image, listed, sep
+        )
         return cls.read(table, layout)
 
     @staticmethod

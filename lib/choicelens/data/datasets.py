@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from choicelens.data import simulate
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.dilemmas import CHARACTERS, VARIABLES
 from choicelens.data.downloads import data_folder, fetch
@@ -15,15 +16,31 @@ from choicelens.errors import require_one_of
 
 __all__ = [
     *("CHARACTERS", "SWISSMETRO_TRAITS", "VARIABLES"),
-    *("commuters", "moral_machine", "mtc", "nhts", "swissmetro", "travel_mode"),
+    *("commuters", "dilemmas", "moral_machine", "mtc", "nhts", "swissmetro", "travel_mode"),
 ]
 
+QUICK_DILEMMAS, FULL_DILEMMAS = 10_000, 20_000
 MTC_MODES = ["drive", "share2", "share3", "transit", "bike", "walk"]
 SWISSMETRO_MODES = {"train": "TRAIN", "swissmetro": "SM", "car": "CAR"}
 SWISSMETRO_TRAITS = [
     *("PURPOSE", "FIRST", "TICKET", "WHO", "LUGGAGE", "AGE", "MALE", "INCOME", "GA"),
     *("ORIGIN", "DEST", "SM_SEATS"),
 ]
+
+
+def dilemmas(source: str, profile: str, seed: int, *, pedestrians_only: bool = True) -> ChoiceData:
+    """The Moral Machine dilemmas that a notebook's parameters ask for.
+
+    The built-in ones are simulated, with respondents who, like real ones, are not quite linear.
+    """
+    require_one_of("source", source, ["builtin", "real"])
+    require_one_of("profile", profile, ["quick", "full", "paper"])
+    size = QUICK_DILEMMAS if profile == "quick" else None
+    if source == "real":
+        return moral_machine(pedestrians_only=pedestrians_only, sample=size, seed=seed)
+    return simulate.moral_machine(
+        size or FULL_DILEMMAS, seed, nonlinear=True, pedestrians_only=pedestrians_only
+    )
 
 
 def travel_mode() -> ChoiceData:
@@ -69,7 +86,9 @@ def swissmetro(part: Literal["all", "train", "test"] = "all") -> ChoiceData:
         table[f"cost.{mode}"] = raw[f"{code}_CO"] / 100 * (mode == "car" or raw["GA"] == 0)
         table[f"headway.{mode}"] = 0.0 if mode == "car" else raw[f"{code}_HE"] / 100
         table[f"available.{mode}"] = raw[f"{code}_AV"]
-    data = ChoiceData.from_wide(table, "mode", [*SWISSMETRO_MODES], available="available", person="ID")
+    data = ChoiceData.from_wide(
+        table, "mode", [*SWISSMETRO_MODES], available="available", person="ID"
+    )
     return replace(data, label="Swissmetro")
 
 
@@ -99,5 +118,7 @@ def nhts(*, weighted: bool = False) -> ChoiceData:
             "weight": raw["WTHHFIN"],
         }
     )
-    data = ChoiceData.from_wide(table, "mode", case="household", weight="weight" if weighted else None)
+    data = ChoiceData.from_wide(
+        table, "mode", case="household", weight="weight" if weighted else None
+    )
     return replace(data, label="NHTS 2017")

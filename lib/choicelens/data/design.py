@@ -146,7 +146,9 @@ class Specification:
         }
         chooser = {CONSTANT: np.ones(len(data))} if formula.constants else {}
         remedy = "It describes the alternatives: move it before the first bar, or after the second."
-        for name, values in variables(formula.chooser, columns, state, has_constant=formula.constants):
+        for name, values in variables(
+            formula.chooser, columns, state, has_constant=formula.constants
+        ):
             if name == CONSTANT:
                 raise ChoiceError(f"`{CONSTANT}` names the constants. Rename that column.")
             chooser[name] = per_case(columns.grid(values), data, name, remedy)

@@ -60,7 +60,9 @@ def fetch(name: str) -> Path:
     if path.exists():
         # pooch would overwrite the file, which may be the user's own work.
         if pooch.file_hash(str(path)) != checksum:
-            raise ChoiceError(f"`{path}` is not the published file: its checksum differs. {by_hand}")
+            raise ChoiceError(
+                f"`{path}` is not the published file: its checksum differs. {by_hand}"
+            )
         return path
     try:
         return Path(pooch.retrieve(url, f"sha256:{checksum}", name, path.parent))

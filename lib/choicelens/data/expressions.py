@@ -93,7 +93,9 @@ class Expression:
         def number(child: ast.expr) -> np.ndarray:
             result = value(child)
             if isinstance(result, Categorical | str):
-                raise ChoiceError(f"`{self.text}` needs numbers, but `{ast.unparse(child)}` is text.")
+                raise ChoiceError(
+                    f"`{self.text}` needs numbers, but `{ast.unparse(child)}` is text."
+                )
             return np.asarray(result, dtype=float)
 
         match node:
@@ -105,7 +107,9 @@ class Expression:
                 return OPERATORS[type(op)](number(operand))
             case ast.BinOp(left, op, right):
                 return OPERATORS[type(op)](number(left), number(right)).astype(float)
-            case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq() as op], [ast.Constant(str(label))]):
+            case ast.Compare(
+                ast.Name(name), [ast.Eq() | ast.NotEq() as op], [ast.Constant(str(label))]
+            ):
                 found = columns.categories(name)
                 if ast.unparse(node) not in state:  # a typo would otherwise be a column of zeros
                     state[ast.unparse(node)] = names.locate(f"`{name}` of", label, found.labels)
@@ -118,7 +122,9 @@ class Expression:
                 return Categorical(*names.categories(pd.Series(number(argument))))
             case ast.Call(ast.Name("C"), [argument], [ast.keyword("base", ast.Constant(base))]):
                 codes, labels = value(ast.Call(ast.Name("C"), [argument], []))
-                if self.text in state.get("levels", {}):  # the order of the levels is already settled
+                if self.text in state.get(
+                    "levels", {}
+                ):  # the order of the levels is already settled
                     return Categorical(codes, labels)
                 first = labels[names.locate("category", base, labels)]
                 ordered = [first, *(label for label in labels if label != first)]
@@ -129,7 +135,9 @@ class Expression:
             case ast.Call(ast.Name(name), [first, *rest], keywords) if name in STATEFUL:
                 options = {str(keyword.arg): value(keyword.value) for keyword in keywords}
                 learned = state.setdefault(ast.unparse(node), {})
-                result = TRANSFORMS[name](number(first), *map(value, rest), _state=learned, **options)
+                result = TRANSFORMS[name](
+                    number(first), *map(value, rest), _state=learned, **options
+                )
                 return np.column_stack([*result.values()]) if name == "bs" else np.asarray(result)
         raise self._refusal()
 

@@ -32,7 +32,9 @@ def read_table(source: TableSource, *, expected: Sequence[str], ids: Sequence[st
     if not path.is_file():
         raise ChoiceError(f"There is no file `{path}`.")
     if path.stat().st_size > MAX_FILE_BYTES:
-        raise ChoiceError(f"`{path}` is over the limit of 4 GiB. Pass a DataFrame of what you need.")
+        raise ChoiceError(
+            f"`{path}` is over the limit of 4 GiB. Pass a DataFrame of what you need."
+        )
     try:
         if path.suffix.lower() == ".parquet":
             return pd.read_parquet(path)
@@ -70,7 +72,9 @@ def _as_text(header: Sequence[object], ids: Sequence[str]) -> dict[str, type]:
 
 def _read_workbook(path: Path, expected: Sequence[str], ids: Sequence[str]) -> pd.DataFrame:
     with pd.ExcelFile(path) as book:
-        top = book.parse(header=None, nrows=HEADER_SEARCH_LINES, na_filter=False).to_numpy().tolist()
+        top = (
+            book.parse(header=None, nrows=HEADER_SEARCH_LINES, na_filter=False).to_numpy().tolist()
+        )
         line = _header(top, expected)
         table = book.parse(
             header=line, dtype=_as_text(top[line], ids), na_values=BLANKS, keep_default_na=False

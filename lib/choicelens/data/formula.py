@@ -83,7 +83,9 @@ def variables(
         for combination in product(*expanded):
             labels, values = zip(*combination, strict=True)
             yield ":".join(labels), reduce(np.multiply, values)
-        present |= {frozenset()} if len(term) == 1 and term[0].text in state.get("levels", {}) else set()
+        present |= (
+            {frozenset()} if len(term) == 1 and term[0].text in state.get("levels", {}) else set()
+        )
 
 
 def _expand(
@@ -93,7 +95,9 @@ def _expand(
     known = state.setdefault("levels", {})
     if not isinstance(values, Categorical):
         if factor.text in known:
-            raise ChoiceError(f"`{factor.text}` held categories when fitted, and now holds numbers.")
+            raise ChoiceError(
+                f"`{factor.text}` held categories when fitted, and now holds numbers."
+            )
         if values.ndim == 1:
             return [(factor.text, values)]
         return [(f"{factor.text}[{i + 1}]", part) for i, part in enumerate(values.T)]

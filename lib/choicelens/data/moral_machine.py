@@ -110,7 +110,9 @@ def _chunks(path: Path, columns: list[str]) -> Iterator[pd.DataFrame]:
             if ".tar" in path.suffixes:
                 archive = stack.enter_context(tarfile.open(path))
                 # macOS puts a `._name.csv` of metadata before each real file.
-                tables = (m for m in archive if m.isfile() and not Path(m.name).name.startswith("."))
+                tables = (
+                    m for m in archive if m.isfile() and not Path(m.name).name.startswith(".")
+                )
                 source = next(map(archive.extractfile, tables), None)
             reader = pd.read_csv(
                 source,

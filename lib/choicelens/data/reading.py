@@ -178,7 +178,9 @@ def _weights(data: ChoiceData, name: str) -> np.ndarray:
     columns = Columns(data)
     weights = per_case(columns.grid(columns.numbers(name)), data, name)
     if weights.min() < 0:
-        raise ChoiceError(f"The weight `{name}` is negative in case {data.cases[weights.argmin()]}.")
+        raise ChoiceError(
+            f"The weight `{name}` is negative in case {data.cases[weights.argmin()]}."
+        )
     return weights
 
 

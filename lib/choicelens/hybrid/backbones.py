@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from choicelens.errors import ChoiceError, unknown
+from choicelens.hybrid.recipes import Recipe
 from choicelens.training import has_bfloat16
 
 COMPACT_FEATURES = 96
@@ -20,17 +21,23 @@ class CompactBackbone(nn.Module):
     def __init__(self, grid: tuple[int, int]) -> None:
         super().__init__()
         self.grid = grid
-        layers = [nn.Conv2d(3, 32, 4, 4), nn.Conv2d(32, 64, 3, 2, 1), nn.Conv2d(64, COMPACT_FEATURES, 1)]
+        layers = [
+            nn.Conv2d(3, 32, 4, 4),
+            nn.Conv2d(32, 64, 3, 2, 1),
+            nn.Conv2d(64, COMPACT_FEATURES, 1),
+        ]
         for layer in layers:
             nn.init.kaiming_normal_(layer.weight)
             layer.get_parameter("bias").detach().zero_()
-        self.maps = nn.Sequential(*(part for layer in layers for part in (layer, nn.ReLU(inplace=True))))
+        self.maps = nn.Sequential(
+            *(part for layer in layers for part in (layer, nn.ReLU(inplace=True)))
+        )
+        # The background adds the same to every picture, and would drown what differs between them.
+        self.standardise = nn.BatchNorm1d(COMPACT_FEATURES * grid[0] * grid[1], affine=False)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        maps = self.maps(pictures)
-        # The root of a cell's area keeps the features near unit size at any resolution.
-        gain = (maps[0, 0].numel() / (self.grid[0] * self.grid[1])) ** 0.5
-        return gain * nn.functional.adaptive_avg_pool2d(maps, self.grid).flatten(1)
+        pooled = nn.functional.adaptive_avg_pool2d(self.maps(pictures), self.grid)
+        return self.standardise(pooled.flatten(1))
 
 
 class ImageEncoder(nn.Module):
@@ -39,11 +46,12 @@ class ImageEncoder(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, name: str, *, locate: bool, bfloat16: bool, sample: Tensor | None) -> None:
+    def __init__(self, recipe: Recipe, *, locate: bool, sample: Tensor | None) -> None:
         """`sample` holds some training pictures. It is None when saved weights are to be loaded."""
         super().__init__()
         self.size: tuple[int, int] | None = None
-        self.bfloat16 = bfloat16 and name != "compact"  # too small to gain from it
+        name, self.shift = str(recipe.backbone), recipe.shift
+        self.bfloat16 = recipe.bfloat16 and name != "compact"  # too small to gain from it
         pixels = torch.ones(2, 3) if sample is None else sample.reshape(-1, 3).float()
         mean, spread = pixels.mean(dim=0), 1.5 * pixels.std(dim=0).mean().clamp(min=8).expand(3)
         if name == "compact":
@@ -62,9 +70,16 @@ class ImageEncoder(nn.Module):
         self.register_buffer("spread", spread.clone())
 
     def forward(self, pixels: Tensor) -> Tensor:
+        if self.training and self.shift:
+            # Otherwise the network knows each picture by its exact pixels, and memorises choices.
+            pixels = pixels.roll(
+                torch.randint(-self.shift, self.shift + 1, (2,)).tolist(), (-3, -2)
+            )
         # Whole rows at a time: broadcasting over three channels is several times slower.
         width = pixels.shape[-2]
-        rows = pixels.flatten(-2).float().sub_(self.mean.repeat(width)).div_(self.spread.repeat(width))
+        rows = (
+            pixels.flatten(-2).float().sub_(self.mean.repeat(width)).div_(self.spread.repeat(width))
+        )
         pictures = rows.view(pixels.shape).flatten(0, 1).permute(0, 3, 1, 2)
         if self.size is not None:
             pictures = nn.functional.interpolate(pictures, self.size, mode="bilinear")

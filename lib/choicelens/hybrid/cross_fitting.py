@@ -12,12 +12,11 @@ from choicelens.hybrid.network import Network
 from choicelens.hybrid.problem import Model, Objective
 from choicelens.training import Schedule, train
 
-VALIDATION_EVERY = 6  # one training person in this many is kept back to decide when to stop
+VALIDATION_EVERY = 8  # one training person in this many is kept back to decide when to stop
 MOST_VALIDATION_CASES = 4000
 LEAST_PERSONS_A_FOLD = 20
 MOST_CHECKS = 200
-# What counts as progress between two looks at the validation cases.
-LOSS_GAIN, R2_GAIN = 2e-4, 5e-3
+LEAST_LOSS_GAIN = 5e-4  # the fall in the choice loss that counts as progress
 
 
 class Fold(NamedTuple):
@@ -88,11 +87,14 @@ class _Watcher:
     than the weights themselves, so that a plateau is one.
     """
 
-    def __init__(self, objective: Objective, model: Model, validation: Tensor, interval: int) -> None:
+    def __init__(
+        self, objective: Objective, model: Model, validation: Tensor, interval: int
+    ) -> None:
         self.objective, self.validation, self.interval = objective, validation, interval
         self.average = deepcopy(model)
         self.current, self.averaged = (
-            [t for t in m.state_dict().values() if t.is_floating_point()] for m in (model, self.average)
+            [t for t in m.state_dict().values() if t.is_floating_point()]
+            for m in (model, self.average)
         )
         self.utility = self.control = model.network
         self.best_loss = self.best_unexplained = np.inf
@@ -103,19 +105,27 @@ class _Watcher:
         torch._foreach_lerp_(self.averaged, self.current, max(2 / (step + 1), 1 / self.interval))
         if step % self.interval:
             return False
-        objective, network = self.objective, self.average.network
+        objective, recipe = self.objective, self.objective.problem.recipe
+        network = self.average.network
         outputs = network.evaluate(objective.problem.views, self.validation)
         choice_loss, _ = objective.choice_loss(outputs, self.average.beta.detach(), self.validation)
         loss = choice_loss.item()
         # Fixed weights here, or the score would move with r when m stands still.
-        unexplained = objective.unexplained(outputs, objective.p[self.validation], self.validation).cpu().numpy()
+        unexplained = (
+            objective.unexplained(outputs, objective.p[self.validation], self.validation)
+            .cpu()
+            .numpy()
+        )
         if loss < self.best_loss:
             self.best_loss, self.utility = loss, deepcopy(network)
         if unexplained.sum() < self.best_unexplained:
             self.best_unexplained, self.control = unexplained.sum(), deepcopy(network)
         self.idle_checks += 1
         if loss < self.loss_to_beat:
-            self.loss_to_beat, self.idle_checks = loss - LOSS_GAIN, 0
+            self.loss_to_beat, self.idle_checks = loss - LEAST_LOSS_GAIN, 0
         if (better := unexplained < self.unexplained_to_beat).any():
-            self.unexplained_to_beat[better], self.idle_checks = unexplained[better] - R2_GAIN, 0
-        return self.idle_checks >= objective.problem.recipe.patience
+            self.unexplained_to_beat[better], self.idle_checks = (
+                unexplained[better] - recipe.least_gain,
+                0,
+            )
+        return self.idle_checks >= recipe.patience

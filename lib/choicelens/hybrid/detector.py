@@ -37,7 +37,9 @@ class Detector:
     def exact(self, data: ChoiceData) -> pd.Series:
         """For each case, whether every whole-number variable of every alternative is read right."""
         right = self._read(data).round() == _values(self.variables, data)
-        return pd.Series((right.all(axis=2) | ~data.available.T).all(axis=1), data.cases, name="exact")
+        return pd.Series(
+            (right.all(axis=2) | ~data.available.T).all(axis=1), data.cases, name="exact"
+        )
 
     def _read(self, data: ChoiceData) -> np.ndarray:
         outputs = self.network.evaluate(self.inputs.views(data), torch.arange(len(data)))
@@ -68,7 +70,13 @@ def detector(
             return ((network(views(batch)) - targets[batch]) * offered[batch]).square().mean()
 
         schedule = Schedule(steps, RECIPE.batch, RECIPE.rate, anneal=True)
-        train(network, loss_of, cases, schedule, progress="Training the detector" if progress else None)
+        train(
+            network,
+            loss_of,
+            cases,
+            schedule,
+            progress="Training the detector" if progress else None,
+        )
     return Detector(list(variables), inputs, network, mean, spread)
 
 

@@ -78,7 +78,9 @@ class HybridFit(Fit):
         return cls(
             **fields,
             method=method,
-            revealed=pd.Series(revealed, index=fields["params"].index, dtype=float, name="revealed"),
+            revealed=pd.Series(
+                revealed, index=fields["params"].index, dtype=float, name="revealed"
+            ),
             recipe=problem.recipe,
             inputs=problem.inputs,
             members=members,
@@ -112,7 +114,11 @@ class HybridFit(Fit):
                 f"whether its {seen} give these variables away."
             )
         elif not self.identified.all():
-            remedy = "Erase them from the images" if seen == "images" else "Remove their sources from `learn`"
+            remedy = (
+                "Erase them from the images"
+                if seen == "images"
+                else "Remove their sources from `learn`"
+            )
             verdict = (
                 f"The network's {seen} give away {listing(self.params.index[~self.identified], 5)}, "
                 f"so the data cannot tell their coefficients. {remedy}, or drop them from the formula."
@@ -155,11 +161,20 @@ class HybridFit(Fit):
                 f"`{data.alts[places.argmin()]}` was not among the fitted alternatives, and an L-MNL "
                 "cannot forecast a new one: its network has absorbed the constants."
             )
-        if data.images is not None and self.inputs.learn is None and places.tolist() != [*range(len(fitted))]:
-            raise ChoiceError(f"Data with images need the alternatives {listing(fitted)}, in that order.")
+        if (
+            data.images is not None
+            and self.inputs.learn is None
+            and places.tolist() != [*range(len(fitted))]
+        ):
+            raise ChoiceError(
+                f"Data with images need the alternatives {listing(fitted)}, in that order."
+            )
         rows = np.full((len(fitted), len(data)), -1)
         rows[places] = data.rows
-        origins = {name: np.array(wide)[names.recode(np.arange(len(fitted)), fitted, data.alts)].tolist() for name, wide in data.origins.items()}
+        origins = {
+            name: np.array(wide)[names.recode(np.arange(len(fitted)), fitted, data.alts)].tolist()
+            for name, wide in data.origins.items()
+        }
         return replace(data, alts=fitted, rows=rows, chosen=None, origins=origins)
 
     def _variables(self, data: ChoiceData) -> np.ndarray:
@@ -184,7 +199,9 @@ class HybridFit(Fit):
     def _require_like_data(self, residuals: np.ndarray) -> None:
         """Refuse data in which a withheld variable no longer follows the network's input."""
         unusual = (np.abs(residuals).max(axis=1) > self._usual_residuals).sum(axis=0)
-        parted = (bdtrc(unusual - 1, len(residuals), UNUSUAL_RATE) < UNUSUAL_ODDS) & ~self.identified
+        parted = (
+            bdtrc(unusual - 1, len(residuals), UNUSUAL_RATE) < UNUSUAL_ODDS
+        ) & ~self.identified
         if parted.any():
             raise IdentificationError(
                 f"In these data {listing(self.params.index[parted])} no longer matches what the "
@@ -217,8 +234,12 @@ class HybridFit(Fit):
         recipe, inputs, members = Recipe(**extra["recipe"]), Inputs(**extra["inputs"]), []
         for i, (mix, to_x) in enumerate(extra["members"]):
             network = Network(recipe, inputs, len(fields["specification"].alts), len(mix))
-            network.load_state_dict({k: torch.tensor(arrays[f"{i}.{k}"]) for k in network.state_dict()})
-            members.append(Member(network.to(choose_device()), np.array(mix), to_x and np.array(to_x)))
+            network.load_state_dict(
+                {k: torch.tensor(arrays[f"{i}.{k}"]) for k in network.state_dict()}
+            )
+            members.append(
+                Member(network.to(choose_device()), np.array(mix), to_x and np.array(to_x))
+            )
         index = fields["params"].index
         fit = cls(
             **fields,

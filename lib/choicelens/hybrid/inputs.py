@@ -33,10 +33,14 @@ class Inputs:
     shape: list[int]  # of one case's views
 
     @classmethod
-    def prepare(cls, data: ChoiceData, learn: list[str] | None, whole_scene: bool) -> tuple[Self, Views]:
+    def prepare(
+        cls, data: ChoiceData, learn: list[str] | None, whole_scene: bool
+    ) -> tuple[Self, Views]:
         """The inputs and the views of the data to be fitted."""
         state: State = {}
-        views = _image_views(data, whole_scene) if learn is None else _table_views(data, learn, state)
+        views = (
+            _image_views(data, whole_scene) if learn is None else _table_views(data, learn, state)
+        )
         return cls(learn, whole_scene, state, list(views(torch.arange(1)).shape[1:])), views
 
     def views(self, data: ChoiceData) -> Views:
@@ -79,7 +83,9 @@ def _table_views(data: ChoiceData, learn: list[str], state: State) -> Views:
         grids.append(grid)
         varies = bool(varying_cases(grid, data).any())
         if varies and not state.setdefault("varies", {}).setdefault(name, varies):
-            raise ChoiceError(f"`{name}` was the chooser's when fitted, and now varies within a case.")
+            raise ChoiceError(
+                f"`{name}` was the chooser's when fitted, and now varies within a case."
+            )
         state.setdefault("varies", {}).setdefault(name, varies)
     if not any(state["varies"].values()):
         grids = [first_available(grid, data)[None] for grid in grids]

@@ -51,4 +51,6 @@ def fit_joint(problem: Problem) -> HybridFit:
 
     trained = np.zeros(len(linear))
     trained[linear] = model.beta.detach().cpu().numpy() / objective.scale
-    return replace(result("joint", trained), refitted=result("joint, refitted", estimate(likelihood)[0]))
+    return replace(
+        result("joint", trained), refitted=result("joint, refitted", estimate(likelihood)[0])
+    )

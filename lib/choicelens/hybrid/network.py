@@ -29,16 +29,21 @@ class Network(nn.Module):
         self.encoder: nn.Module = nn.Identity()
         width = inputs.shape[-1]
         if recipe.backbone is not None:
-            self.encoder = ImageEncoder(
-                recipe.backbone, locate=one_view, bfloat16=recipe.bfloat16, sample=sample
-            )
+            self.encoder = ImageEncoder(recipe, locate=one_view, sample=sample)
             with torch.no_grad():
-                width = self.encoder.eval()(torch.zeros(1, *inputs.shape, dtype=torch.uint8)).shape[-1]
+                width = self.encoder.eval()(torch.zeros(1, *inputs.shape, dtype=torch.uint8)).shape[
+                    -1
+                ]
         self.skip = recipe.skip and bool(recipe.hidden)
         widths = [width, *recipe.hidden]
         self.hidden = nn.Sequential()
         for into, out in pairwise(widths):
-            self.hidden.extend([nn.Linear(into, out), nn.ReLU(), nn.Dropout(recipe.dropout)])
+            activation = nn.GELU() if recipe.smooth else nn.ReLU()
+            self.hidden.extend([nn.Linear(into, out), activation, nn.Dropout(recipe.dropout)])
+        if recipe.smooth:
+            # Near zero a smooth unit is almost linear, so the first layer starts wide enough to bend.
+            for parameter in self.hidden[:1].parameters():
+                parameter.detach().mul_(2)
         width = widths[-1] + self.skip * width
         own = one_view or recipe.backbone is None
         self.shared = None if one_view else nn.Parameter(torch.zeros(width, outputs))
@@ -50,7 +55,9 @@ class Network(nn.Module):
         cls, recipe: Recipe, inputs: Inputs, views: Views, cases: Tensor, alts: int, outputs: int
     ) -> "Network":
         """A new network, whose picture normalisation comes from a sample of these cases."""
-        return cls(recipe, inputs, alts, outputs, views(cases[:: math.ceil(len(cases) / SAMPLE_CASES)]))
+        return cls(
+            recipe, inputs, alts, outputs, views(cases[:: math.ceil(len(cases) / SAMPLE_CASES)])
+        )
 
     def forward(self, views: Tensor) -> Tensor:
         encoded = self.encoder(views.to(self.constants.device))

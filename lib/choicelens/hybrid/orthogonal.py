@@ -31,7 +31,9 @@ class _Steadied(Likelihood):
     def __call__(self, beta: np.ndarray) -> Derivatives:
         value, gradient, information = super().__call__(beta)
         pull = self.precision * beta
-        return Derivatives(value - pull @ beta / 2, gradient - pull, information + np.diag(self.precision))
+        return Derivatives(
+            value - pull @ beta / 2, gradient - pull, information + np.diag(self.precision)
+        )
 
 
 def fit_orthogonal(problem: Problem) -> HybridFit:
@@ -39,16 +41,22 @@ def fit_orthogonal(problem: Problem) -> HybridFit:
     objective = Objective(problem)
     folds = cross_fit(objective)
     plain = problem.likelihood
-    linear = [name for name, fixed in zip(plain.names, plain.design.constants, strict=True) if not fixed]
+    linear = [
+        name for name, fixed in zip(plain.names, plain.design.constants, strict=True) if not fixed
+    ]
     bases = [_basis(fold, plain.design.available) for fold in folds]
     controls, constants = {}, {}
     for k, (fold, basis) in enumerate(zip(folds, bases, strict=True)):
         values = np.zeros((basis.shape[1], *plain.design.available.shape))
-        values[..., fold.cases] = (centred(fold.outputs, plain.design.available.T[fold.cases]) @ basis).T
+        values[..., fold.cases] = (
+            centred(fold.outputs, plain.design.available.T[fold.cases]) @ basis
+        ).T
         controls |= {f"control {i} of fold {k}": column for i, column in enumerate(values)}
         constants[f"fold {k}"] = np.isin(np.arange(len(problem.data)), fold.cases).astype(float)
     chooser = {name: x for name, x in plain.design.chooser.items() if name != CONSTANT}
-    design = replace(plain.design, generic=plain.design.generic | controls, chooser=chooser | constants)
+    design = replace(
+        plain.design, generic=plain.design.generic | controls, chooser=chooser | constants
+    )
     position = {name: i for i, name in enumerate(design.names)}
     of_beta = np.array([position[name] for name in linear], dtype=int)
     of_controls = np.array([position[name] for name in controls], dtype=int)
@@ -72,9 +80,14 @@ def fit_orthogonal(problem: Problem) -> HybridFit:
     gammas = np.split(theta[of_controls], np.cumsum([basis.shape[1] for basis in bases])[:-1])
     for fold, basis, gamma in zip(folds, bases, gammas, strict=True):
         mix, is_r = basis @ gamma / len(folds), np.arange(len(basis)) == 0
-        members += [Member(fold.utility, mix * is_r), Member(fold.control, mix * ~is_r, to_x / len(folds))]
+        members += [
+            Member(fold.utility, mix * is_r),
+            Member(fold.control, mix * ~is_r, to_x / len(folds)),
+        ]
         available = plain.design.available.T[fold.cases]
-        residuals.append(np.abs(centred(x[fold.cases] - fold.outputs[..., 1:] * to_x, available)).max(axis=1))
+        residuals.append(
+            np.abs(centred(x[fold.cases] - fold.outputs[..., 1:] * to_x, available)).max(axis=1)
+        )
     by_fold = design.utilities(theta * np.isin(np.arange(len(theta)), of_constants))
     return HybridFit.assemble(
         problem,

@@ -49,7 +49,9 @@ class Objective:
         self.barred = self._tensor(np.where(available, 0, -np.inf))
         self.weights = self._tensor(likelihood.weights / likelihood.weights.mean())
         self.chosen = torch.tensor(likelihood.chosen, device=problem.device)
-        self.p = (self.x @ self.preloaded + self._tensor(self.constants) + self.barred).softmax(dim=1)
+        self.p = (self.x @ self.preloaded + self._tensor(self.constants) + self.barred).softmax(
+            dim=1
+        )
         self.variance = _curvature_weighted(self.x, self.p, self.weights)
 
     def _tensor(self, values: np.ndarray) -> Tensor:

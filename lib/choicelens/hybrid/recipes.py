@@ -14,19 +14,22 @@ class Recipe:
     whole_scene: bool = False  # read a scene at once, even if it declares regions
     hidden: tuple[int, ...] = (64,)  # layers between the backbone and the heads
     skip: bool = True  # whether the heads also see what enters those layers
+    smooth: bool = False  # GELU units in those layers, where otherwise they are ReLU
     dropout: float = 0.0
+    shift: int = 3  # training pictures are moved by up to this many pixels
     batch: int = 64
     rate: float = 3e-3
-    weight_decay: float = 0.0
+    weight_decay: float = 0.2
     bfloat16: bool = True  # for large backbones, on hardware that has it
     # method="joint"
     epochs: int = 15
-    beta_rate: float = 1.0  # as a multiple of `rate`
+    beta_rate: float = 10.0  # as a multiple of `rate`
     anneal: bool = True
     # method="orthogonal"
     folds: int = 2
     check_every: int = 50  # steps between looks at the validation cases, at least
     patience: int = 6  # looks without progress before training ends
+    least_gain: float = 1e-2  # the rise in a variable's R² that counts as progress
 
     def __post_init__(self) -> None:
         least = {"batch": 1, "epochs": 1, "folds": 2, "check_every": 1, "patience": 1}
@@ -44,13 +47,26 @@ class Recipe:
 
 
 COMPACT = Recipe()
-LARGE_BACKBONE = Recipe(rate=3e-4, beta_rate=10.0)
-TABLE = Recipe(backbone=None, hidden=(64, 64), batch=256, rate=1e-2, folds=5, check_every=20)
+LARGE_BACKBONE = Recipe(rate=3e-4, beta_rate=100.0)
+TABLE = Recipe(
+    backbone=None,
+    hidden=(64, 64),
+    smooth=True,
+    batch=128,
+    rate=2e-2,
+    beta_rate=1.0,
+    weight_decay=0.5,
+    folds=5,
+    patience=4,
+    least_gain=1e-3,
+)
 # Sifringer and Alahi (2023), section 4.2.
 PAPER = Recipe(
     backbone="resnet18.a1_in1k",
     whole_scene=True,
     hidden=(),
+    shift=0,
+    weight_decay=0.0,
     batch=192,
     rate=1e-4,
     beta_rate=20.0,
@@ -58,7 +74,7 @@ PAPER = Recipe(
 )
 ONLY_FOR = {
     "joint": {"epochs", "beta_rate", "anneal"},
-    "orthogonal": {"folds", "check_every", "patience"},
+    "orthogonal": {"folds", "check_every", "patience", "least_gain"},
 }
 
 

@@ -27,7 +27,9 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
         name: {
             "cases": f"{fit.nobs:,.0f}",
             "log-likelihood": f"{fit.llf:.1f}",
-            "errors": DESCRIPTIONS.get(fit.cov_type, fit.cov_type.replace("nonrobust", "classical")),
+            "errors": DESCRIPTIONS.get(
+                fit.cov_type, fit.cov_type.replace("nonrobust", "classical")
+            ),
         }
         for name, fit in fits.items()
     }

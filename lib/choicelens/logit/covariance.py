@@ -25,7 +25,9 @@ def choose_cov_type(data: ChoiceData, requested: str | None) -> str:
     kind = {"clustered": "cluster", "sandwich": "robust"}.get(requested, requested)
     require_one_of("cov", kind, DESCRIPTIONS)
     if kind == "cluster" and (data.persons is None or np.ptp(data.persons) == 0):
-        raise ChoiceError("Clustered errors need two or more persons: read the data with `person=`.")
+        raise ChoiceError(
+            "Clustered errors need two or more persons: read the data with `person=`."
+        )
     return kind
 
 

@@ -256,7 +256,12 @@ def _intervals(estimates: pd.Series, errors: pd.Series, alpha: float) -> pd.Data
         raise ChoiceError(f"`alpha` must lie between 0 and 1, and is {alpha}.")
     reach = ndtri(1 - alpha / 2) * errors
     return pd.DataFrame(
-        {"estimate": estimates, "se": errors, "lower": estimates - reach, "upper": estimates + reach}
+        {
+            "estimate": estimates,
+            "se": errors,
+            "lower": estimates - reach,
+            "upper": estimates + reach,
+        }
     )
 
 

@@ -59,7 +59,9 @@ class Likelihood:
             mean = design.weighted_sum(p * np.sqrt(weights), features)
             information -= mean @ mean.T
             residuals, roots = (picked - p) * weights, np.sqrt(p * weights)
-            for slots, x, residual, root in zip(design.slots, features, residuals, roots, strict=True):
+            for slots, x, residual, root in zip(
+                design.slots, features, residuals, roots, strict=True
+            ):
                 gradient[slots] += x @ residual
                 x *= root
                 information[slots[:, None], slots] += x @ x.T

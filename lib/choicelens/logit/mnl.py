@@ -36,7 +36,9 @@ def mnl(
     cov_type = choose_cov_type(data, cov)
     beta, top = estimate(likelihood, max_iterations)
     variance = covariance(cov_type, likelihood, beta, top.information, data)
-    return Fit(**fit_fields(specification, data, likelihood.names, beta, variance, cov_type, top.value))
+    return Fit(
+        **fit_fields(specification, data, likelihood.names, beta, variance, cov_type, top.value)
+    )
 
 
 def specify(formula: str, data: ChoiceData, base: Any) -> tuple[Specification, Likelihood]:

@@ -29,7 +29,9 @@ class Scenario:
         self.constants = {position(alt): float(value) for alt, value in (constants or {}).items()}
         self.like = {position(alt): model for alt, model in (like or {}).items()}
         self.offered = np.ones(len(data.alts), bool)
-        self.offered[[position(alt) for alt in ([remove] if np.isscalar(remove) else remove)]] = False
+        self.offered[[position(alt) for alt in ([remove] if np.isscalar(remove) else remove)]] = (
+            False
+        )
         if not np.isfinite([*self.constants.values()]).all():
             raise ChoiceError("Each of `constants` must be a finite number.")
         if not self.offered.all():
@@ -88,7 +90,9 @@ def nudged(
     columns = Columns(data)
     label = names.column(data.table, column).name
     grid = columns.grid(columns.numbers(column))
-    step = 1e-5 * (1.0 if relative else float(np.abs(grid[grid != 0]).mean()) if grid.any() else 1.0)
+    step = 1e-5 * (
+        1.0 if relative else float(np.abs(grid[grid != 0]).mean()) if grid.any() else 1.0
+    )
     moves = {"chooser": np.ones((len(grid), 1))}
     if varying_cases(grid, data).any():
         moves = dict(zip(data.alts, np.eye(len(grid))[:, :, None], strict=True))

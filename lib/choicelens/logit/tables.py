@@ -23,11 +23,15 @@ class Report:
         """An HTML fragment."""
         notes = "<br>".join(map(html.escape, self.notes))
         table = self.table.to_html(border=0)
-        return f"<p><strong>{html.escape(self.title)}</strong></p>{table}<p><small>{notes}</small></p>"
+        return (
+            f"<p><strong>{html.escape(self.title)}</strong></p>{table}<p><small>{notes}</small></p>"
+        )
 
     def as_latex(self) -> str:
         """A `table` environment, which needs the booktabs package."""
-        caption = pd.DataFrame([" ".join([f"{self.title}.", *self.notes])]).style.format(escape="latex")
+        caption = pd.DataFrame([" ".join([f"{self.title}.", *self.notes])]).style.format(
+            escape="latex"
+        )
         style = self.table.style.format(escape="latex")
         style = style.format_index(escape="latex", axis=0).format_index(escape="latex", axis=1)
         return style.to_latex(

@@ -19,18 +19,26 @@ class Pen:
     def _pixels(self, *xy: float) -> list[float]:
         return [value * self.units[i % 2] for i, value in enumerate(xy)]
 
-    def box(self, colour: str, x0: float, y0: float, x1: float, y1: float, round: float = 0) -> None:
+    def box(
+        self, colour: str, x0: float, y0: float, x1: float, y1: float, round: float = 0
+    ) -> None:
         """A rectangle, with corners of radius `round`."""
-        self.draw.rounded_rectangle(self._pixels(x0, y0, x1, y1), int(round * self.units[0]), colour)
+        self.draw.rounded_rectangle(
+            self._pixels(x0, y0, x1, y1), int(round * self.units[0]), colour
+        )
 
-    def oval(self, colour: str, x: float, y: float, across: float, down: float | None = None) -> None:
+    def oval(
+        self, colour: str, x: float, y: float, across: float, down: float | None = None
+    ) -> None:
         """An ellipse with these radii about a centre, or a disc."""
         down = down or across
         self.draw.ellipse(self._pixels(x - across, y - down, x + across, y + down), colour)
 
     def dome(self, colour: str, x: float, y: float, across: float, down: float) -> None:
         """The upper half of an ellipse."""
-        self.draw.pieslice(self._pixels(x - across, y - down, x + across, y + down), 180, 360, colour)
+        self.draw.pieslice(
+            self._pixels(x - across, y - down, x + across, y + down), 180, 360, colour
+        )
 
     def shape(self, colour: str, *xy: float) -> None:
         """A polygon."""

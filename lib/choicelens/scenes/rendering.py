@@ -56,7 +56,9 @@ def render(
     ids = np.array([f"{seed}:{case}" for case in data.cases.tolist()], dtype=object)
     keys = pd.util.hash_array(ids, categorize=False)
     touched = (_draws(keys, "congruence", 1)[:, 0] >= congruence) & (scale > 0)
-    scenes = Scenes(_contents(data), touched[:, None] & hidden, keys, how == "black", scale, int(width))
+    scenes = Scenes(
+        _contents(data), touched[:, None] & hidden, keys, how == "black", scale, int(width)
+    )
     return replace(data, images=scenes)
 
 
@@ -163,7 +165,9 @@ class Scenes:
         spots = (street.PLACES[np.arange(len(SIDES))[:, None], places] + jitter) * art.zoom
         # Neighbours can touch, so a layer holds one character from each side.
         for i in range(PLACES):
-            self._layer(canvas, art.characters, tiles[..., i], spots[:, :, i], masked[..., i], f"tile{i}")
+            self._layer(
+                canvas, art.characters, tiles[..., i], spots[:, :, i], masked[..., i], f"tile{i}"
+            )
 
     def _cast(self) -> tuple[np.ndarray, np.ndarray]:
         """(dilemmas, sides, places): the characters in turn, -1 for none, and which are masked."""
@@ -199,4 +203,6 @@ class Scenes:
         if masked.any():
             draws = _draws(self.keys, purpose, len(SIDES), masks.DRAWS)[masked]
             covered = masks.rectangles(self.scale, draws, atlas.height, atlas.width)
-            atlas.paste(canvas, masked.nonzero()[0], tiles[masked], corners[masked], covered, self.black)
+            atlas.paste(
+                canvas, masked.nonzero()[0], tiles[masked], corners[masked], covered, self.black
+            )

@@ -17,7 +17,9 @@ FAIR, TAN, BROWN = "#ffd6b3", "#e8b184", "#b97a4e"
 DARK_HAIR, AUBURN, BLONDE = "#33221a", "#9c3d14", "#ffd84d"
 
 
-def _head(pen: Pen, skin: str, hair: str, x: float = 50, y: float = 17, *, long: bool = False) -> None:
+def _head(
+    pen: Pen, skin: str, hair: str, x: float = 50, y: float = 17, *, long: bool = False
+) -> None:
     if long:
         pen.box(hair, x - 17, y - 15, x + 17, y + 19, round=13)
     pen.oval(skin, x, y, 13)
@@ -33,7 +35,9 @@ def _legs(pen: Pen, colour: str, top: float = 62, apart: float = 8, width: float
         pen.oval(INK, 50 + side * 1.2, 95, 8, 4)
 
 
-def _arms(pen: Pen, colour: str, skin: str, half: float = 17, top: float = 37, drop: float = 23) -> None:
+def _arms(
+    pen: Pen, colour: str, skin: str, half: float = 17, top: float = 37, drop: float = 23
+) -> None:
     for side in (-1, 1):
         pen.stroke(colour, 9, 50 + side * half, top, 50 + side * (half + 7), top + drop - 4)
         pen.oval(skin, 50 + side * (half + 8), top + drop + 1, 4.5)

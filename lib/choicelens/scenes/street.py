@@ -47,7 +47,12 @@ def road(width: int, height: int) -> Image.Image:
 
 def _paths(pen: Pen) -> None:
     turn = np.linspace(0, np.pi / 2, 12)
-    bends = np.array([(52 - 7 * np.cos(turn), 17 + 5 * np.sin(turn)), (110 + 5 * np.sin(turn), 27 - 5 * np.cos(turn))])
+    bends = np.array(
+        [
+            (52 - 7 * np.cos(turn), 17 + 5 * np.sin(turn)),
+            (110 + 5 * np.sin(turn), 27 - 5 * np.cos(turn)),
+        ]
+    )
     pen.stroke(ARROW, 1.6, *bends.transpose(0, 2, 1).ravel())
     pen.stroke(ARROW, 1.6, 45, 17, 45, 27)
     for x in (45, 115):

@@ -1,0 +1,104 @@
+"""The `choicelens` command."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import choicelens as cl
+from choicelens.errors import ChoiceError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. The exit status is 1 if the input cannot be used."""
+    arguments = _parser().parse_args(argv)
+    try:
+        arguments.command(arguments)
+    except (ChoiceError, OSError) as error:
+        print(f"choicelens: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="choicelens", description="Discrete choice models.")
+    commands = parser.add_subparsers(required=True)
+
+    run = commands.add_parser("run", help="run notebooks of the course through papermill")
+    run.set_defaults(command=_run)
+    run.add_argument("notebooks", nargs="*", metavar="NN", help="numbers or paths (default: all)")
+    run.add_argument(
+        "-p",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="set a parameter",
+    )
+    run.add_argument(
+        "--out",
+        type=Path,
+        default=Path("reports/build/notebooks"),
+        metavar="DIR",
+        help="where the executed notebooks go (default: %(default)s)",
+    )
+    run.add_argument("--html", type=Path, metavar="DIR", help="also render them as pages here")
+
+    fit = commands.add_parser("fit", help="fit a multinomial logit to your own table")
+    fit.set_defaults(command=_fit)
+    fit.add_argument("file", type=Path, help="CSV, TSV, xlsx or Parquet")
+    fit.add_argument("--formula", required=True, help="generic | chooser's | alternative-specific")
+    fit.add_argument("--choice", required=True, help="column of 0/1, yes/no or the chosen name")
+    fit.add_argument("--case", help="column that identifies each choice; optional in a wide table")
+    fit.add_argument("--alt", help="column of alternatives; without it the table is read as wide")
+    fit.add_argument("--alts", help="a wide table's alternatives, as a,b,c (default: those chosen)")
+    fit.add_argument("--sep", default=".", help="joins a wide table's names, as in cost.bus")
+    fit.add_argument("--available", help="column that marks the available alternatives")
+    fit.add_argument("--person", help="column that identifies the chooser; clusters the errors")
+    fit.add_argument("--weight", help="column of weights")
+    fit.add_argument("--weight-kind", choices=["sampling", "frequency"], default="sampling")
+    fit.add_argument("--base", help="the alternative whose constant is zero")
+    fit.add_argument("--cov", choices=["classical", "robust", "cluster"], help="kind of errors")
+    fit.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    fit.add_argument("--out", type=Path, metavar="DIR", help="save the fit here, for cl.load")
+    return parser
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from choicelens.batch import notebooks, running
+
+    chosen = notebooks.find(arguments.notebooks)
+    parameters = notebooks.parameters_for(chosen, dict(arguments.p))
+    executed = [running.run(*job, arguments.out) for job in zip(chosen, parameters, strict=True)]
+    print(*executed, sep="\n")
+    if arguments.html:
+        from choicelens.batch import site
+
+        print(site.build(executed, arguments.html))
+
+
+def _fit(arguments: argparse.Namespace) -> None:
+    shared = ("case", "choice", "available", "person", "weight", "weight_kind")
+    options = {name: getattr(arguments, name) for name in shared}
+    if arguments.alt is None:
+        alts = arguments.alts and [alt.strip() for alt in arguments.alts.split(",")]
+        data = cl.ChoiceData.from_wide(arguments.file, alts=alts, sep=arguments.sep, **options)
+    elif arguments.case is None or arguments.alts:
+        raise ChoiceError("A long table needs --case beside --alt, and takes no --alts.")
+    else:
+        data = cl.ChoiceData.from_long(arguments.file, alt=arguments.alt, **options)
+    fit = cl.mnl(arguments.formula, data, arguments.base, cov=arguments.cov)
+    if arguments.json:
+        series = {
+            name: getattr(fit, name).to_dict()
+            for name in ("params", "bse", "pvalues", "identified")
+        }
+        facts = {name: getattr(fit, name) for name in ("llf", "nobs", "cov_type")}
+        print(json.dumps(series | facts | {"base": fit.specification.base}, indent=1))
+    else:
+        print(fit.summary())
+    if arguments.out:
+        fit.save(arguments.out)

@@ -1,0 +1,80 @@
+"""Tests that compare two fits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from choicelens.data import names
+from choicelens.data.formula import Formula
+from choicelens.errors import ChoiceError, listing
+from choicelens.logit.fit import Fit
+from choicelens.logit.likelihood import Likelihood
+from choicelens.logit.mnl import estimate
+from choicelens.logit.newton import invert
+
+
+def lr_test(restricted: Fit, full: Fit) -> pd.Series:
+    """The likelihood-ratio test of a model against one that contains it, in either order.
+
+    It assumes independent, unweighted or frequency-weighted cases.
+    """
+    restricted, full = sorted((restricted, full), key=lambda fit: len(fit.params))
+    for fit in (restricted, full):
+        _require_exact_likelihood(fit, "A likelihood-ratio test")
+    same_size = restricted.nobs == full.nobs and np.isclose(restricted.llnull, full.llnull)
+    held = [fit.data for fit in (restricted, full) if fit.data is not None]
+    if not same_size or not all(data.cases.equals(held[0].cases) for data in held):
+        raise ChoiceError("A likelihood-ratio test needs two fits of the same cases.")
+    df, statistic = len(full.params) - len(restricted.params), 2 * (full.llf - restricted.llf)
+    foreign = _variables(restricted) - _variables(full)
+    if df == 0 or foreign or statistic < -1e-6:
+        detail = f": the larger lacks {listing(sorted(foreign))}" if foreign else ""
+        raise ChoiceError(f"Neither model is a special case of the other{detail}. Compare `aic`.")
+    return _chi_squared(max(statistic, 0), df)
+
+
+def hausman_mcfadden(fit: Fit, without: Sequence[Any] | Any) -> pd.Series:
+    """Test a multinomial logit's IIA: do its coefficients move when alternatives are left out?"""
+    if type(fit) is not Fit or fit.data is None:
+        raise ChoiceError("The Hausman-McFadden test needs a fit of `mnl` that still has its data.")
+    _require_exact_likelihood(fit, "The Hausman-McFadden test")
+    left_out = [without] if np.isscalar(without) else list(without)
+    rest = fit.data.without(*left_out)
+    if len(rest.alts) < 2:
+        raise ChoiceError("The test needs two alternatives to be left.")
+    design = fit.specification.design(rest)
+    # If the base is left out, the first that is left takes its place.
+    design = replace(design, base=design.base or 0)
+    beta, top = estimate(Likelihood(design, rest.choices, rest.case_weights))
+    # How the full fit's coefficients give those of the smaller model.
+    mapping = pd.DataFrame(np.eye(len(fit.params)), fit.params.index).loc[design.names]
+    for name in design.chooser if fit.specification.base not in design.alts else ():
+        rows = [f"{name}:{alt}" for alt in design.alts[1:]]
+        mapping.loc[rows] -= fit.params.index == f"{name}:{design.alts[0]}"
+    to_rest = mapping.to_numpy()
+    gap = beta - to_rest @ fit.params.to_numpy()
+    variance = invert(top.information) - to_rest @ fit.covariance.to_numpy() @ to_rest.T
+    # In a finite sample the statistic can be negative, which is read as no evidence against IIA.
+    return _chi_squared(gap @ np.linalg.solve(variance, gap), len(gap))
+
+
+def _require_exact_likelihood(fit: Fit, test: str) -> None:
+    if np.isnan(fit.aic):
+        raise ChoiceError(f"{test} does not apply to a network. Compare `score` on held-out data.")
+    if fit.cov_type != "classical":
+        raise ChoiceError(
+            f"{test} assumes independent cases of equal weight, but this fit has {fit.cov_type} "
+            'errors. Use its `pvalues`, or refit with `cov="classical"` to accept that assumption.'
+        )
+
+
+def _variables(fit: Fit) -> set[str]:
+    return {names.spelling(column) for column in Formula.parse(fit.specification.formula).columns}
+
+
+def _chi_squared(statistic: float, df: int) -> pd.Series:
+    return pd.Series({"statistic": statistic, "df": df, "pvalue": chdtrc(df, max(statistic, 0))})

@@ -1,0 +1,133 @@
+"""The nested logit."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from choicelens.data import names
+from choicelens.data.choice_data import ChoiceData
+from choicelens.errors import ChoiceError, ConvergenceError, IdentificationError, listing
+from choicelens.logit.covariance import CovType, choose_cov_type, covariance
+from choicelens.logit.fit import Fit, Predictor, fit_fields
+from choicelens.logit.mnl import estimate, specify
+from choicelens.logit.nested_likelihood import NestedLikelihood, Tree
+from choicelens.logit.newton import MAX_ITERATIONS, maximise
+from choicelens.logit.scenario import Scenario
+
+FLAT_BELOW = 1e-9  # an eigenvalue of the information, scaled to a unit diagonal
+LAMBDA_RANGE = (1e-3, 1e3)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class NestedFit(Fit):
+    """A fitted nested logit. Each nest's `lambda:name` follows the other coefficients."""
+
+    model: ClassVar[str] = "Nested logit"
+
+    nests: dict[str, list[Any]]
+
+    def _notes(self) -> list[str]:
+        lambdas = self.params.iloc[-len(self.nests) :]
+        notes = ["A lambda of 1 is the multinomial logit; below 1, a nest's members are alike."]
+        if (lambdas > 1).any():
+            notes.append(
+                f"{listing(lambdas.index[lambdas > 1])} exceeds 1, which utility maximisation does "
+                "not in general allow: the data do not support that nest."
+            )
+        return super()._notes() + notes
+
+    def _predictor(self, scenario: Scenario) -> Predictor:
+        utilities = scenario.utilities(self.specification, list(self.params.index))
+        fitted = self.specification.alts
+        tree = _tree(
+            self.nests, [scenario.stand_in(j, fitted) for j in range(len(scenario.data.alts))]
+        )
+        return lambda theta: tree.log_probabilities(
+            utilities(theta), theta[-len(self.nests) :], scenario.data.available
+        )
+
+    def _stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        return {"nests": self.nests}, {}
+
+
+def nested(
+    formula: str,
+    data: ChoiceData,
+    nests: Mapping[str, Sequence[Any]],
+    base: Any = None,
+    *,
+    cov: CovType | None = None,
+    max_iterations: int = MAX_ITERATIONS,
+) -> NestedFit:
+    """Fit a nested logit by full maximum likelihood. The other arguments are those of `mnl`.
+
+    `nests` names groups of similar alternatives; one that is in no nest stands alone. Utilities
+    are divided by their nest's lambda, the form that agrees with utility maximisation.
+    """
+    specification, plain = specify(formula, data, base)
+    cov_type, groups = choose_cov_type(data, cov), _checked(nests, data)
+    likelihood = NestedLikelihood(
+        *(plain.design, plain.chosen, plain.weights),
+        tree=_tree(groups, data.alts),
+        lambda_names=[f"lambda:{name}" for name in groups],
+    )
+    start = np.append(estimate(plain)[0], np.ones(len(groups)))
+    _check_lambdas(likelihood, start)
+    try:
+        theta, top = maximise(likelihood, start, likelihood(start), max_iterations)
+    except ChoiceError as error:
+        raise _no_maximum(groups) from error
+    lambdas, spread = theta[-len(groups) :], np.sqrt(np.abs(top.information.diagonal()))
+    inside = (lambdas > LAMBDA_RANGE[0]).all() and (lambdas < LAMBDA_RANGE[1]).all()
+    if not inside or np.linalg.eigvalsh(top.information / np.outer(spread, spread))[0] < FLAT_BELOW:
+        raise _no_maximum(groups)
+    variance = covariance(cov_type, likelihood, theta, top.information, data)
+    fields = fit_fields(specification, data, likelihood.names, theta, variance, cov_type, top.value)
+    return NestedFit(**fields, nests=groups)
+
+
+def _checked(nests: Mapping[str, Sequence[Any]], data: ChoiceData) -> dict[str, list[Any]]:
+    """The nests of two or more, spelt as the data spell them."""
+    groups = {
+        str(name): [data.alts[names.locate("alternative", alt, data.alts)] for alt in members]
+        for name, members in nests.items()
+    }
+    times = Counter(alt for members in groups.values() for alt in members)
+    if repeated := [alt for alt, count in times.items() if count > 1]:
+        raise ChoiceError(f"{listing(repeated)} is listed twice. An alternative has one nest.")
+    groups = {name: members for name, members in groups.items() if len(members) > 1}
+    if not groups:
+        raise ChoiceError(
+            "No nest has two alternatives, so this is a multinomial logit: use `mnl`."
+        )
+    return groups
+
+
+def _check_lambdas(likelihood: NestedLikelihood, start: np.ndarray) -> None:
+    """Refuse a lambda whose effect on every case the other coefficients can imitate."""
+    scores = likelihood.scores(start) * np.sqrt(likelihood.weights)
+    size = len(likelihood.design.names)
+    linear = scores[:size].T / np.linalg.norm(scores[:size], axis=1)
+    for name, score in zip(likelihood.lambda_names, scores[size:], strict=True):
+        own = score - linear @ np.linalg.lstsq(linear, score)[0]
+        if own @ own <= 1e-14 * likelihood.weights.sum():
+            raise IdentificationError(
+                f"`{name}` is not identified. A nest needs cases that offer two of its members and "
+                "something outside it, and a variable that differs between those cases."
+            )
+
+
+def _no_maximum(groups: dict[str, list[Any]]) -> ConvergenceError:
+    return ConvergenceError(
+        f"The nested logit did not converge, so there is no result: a lambda of {listing(groups)} "
+        "runs to zero or infinity, or `max_iterations` is too low. Try other nests, or `mnl`."
+    )
+
+
+def _tree(nests: dict[str, list[Any]], alts: Sequence[Any]) -> Tree:
+    # A lambda of one makes no difference, so those that stand alone can share such a nest.
+    place = {alt: nest for nest, members in enumerate(nests.values()) for alt in members}
+    return Tree([place.get(alt, len(nests)) for alt in alts])

@@ -1,0 +1,160 @@
+"""The course's figures. Each function draws in the one theme, and returns nothing."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+
+from choicelens.data.choice_data import ChoiceData
+from choicelens.errors import ChoiceError
+from choicelens.logit import comparison
+from choicelens.logit.fit import Fit
+
+BLUE, ORANGE, GREEN, RED, PINK, BROWN, _, GREY, _, SKY = sns.color_palette("colorblind").as_hex()
+# A method keeps its colour through the course: the first of these words in a label decides.
+METHOD_COLOURS = {
+    "orthogonal": GREEN,
+    "refitted": BROWN,
+    "joint": RED,
+    "nested": PINK,
+    "without": ORANGE,
+    "probit": SKY,
+    "MNL": BLUE,
+    "logit": BLUE,
+}
+MARKERS = "osD^vP"
+
+
+def theme() -> None:
+    """Set the look of every later figure, the reader's own too."""
+    settings = {"axes.titlelocation": "left", "axes.titleweight": "bold", "figure.dpi": 90}
+    sns.set_theme(
+        style="whitegrid", palette="colorblind", font="DejaVu Sans", font_scale=0.9, rc=settings
+    )
+
+
+def axes(title: str, xlabel: str = "", ylabel: str = "", height: float = 3.6) -> Axes:
+    """A new, labelled figure."""
+    theme()
+    _, ax = plt.subplots(figsize=(8, height), layout="constrained")
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11)
+    return ax
+
+
+def colour(label: str, otherwise: int = 0) -> str:
+    """The colour of the method that a label names."""
+    named = (shade for word, shade in METHOD_COLOURS.items() if word in label)
+    return next(named, [BLUE, ORANGE, GREY, SKY, PINK][otherwise % 5])
+
+
+def intervals(
+    tables: Mapping[str, pd.DataFrame],
+    *,
+    title: str,
+    xlabel: str,
+    truth: pd.Series | None = None,
+    truth_label: str = "truth",
+) -> None:
+    """Estimates with their intervals: each table has the estimate first, `lower` and `upper`."""
+    rows = list(dict.fromkeys(row for table in tables.values() for row in table.index))
+    ax = axes(title, xlabel, height=1.6 + len(rows) * (0.13 + 0.06 * len(tables)))
+    for i, (label, table) in enumerate(tables.items()):
+        y = np.array([rows.index(row) for row in table.index]) + (
+            i - (len(tables) - 1) / 2
+        ) * 0.7 / len(tables)
+        estimate, missing = table.iloc[:, 0], table.iloc[:, 0].isna()
+        if missing.any():
+            label += ": not identified" + ("" if missing.all() else " where missing")
+        ax.hlines(y, table["lower"], table["upper"], color=colour(label, i), linewidth=1.3)
+        ax.plot(
+            estimate,
+            y,
+            MARKERS[i % len(MARKERS)],
+            color=colour(label, i),
+            markersize=4.5,
+            label=label,
+        )
+    if truth is not None:
+        y = np.arange(len(rows))
+        ax.vlines(
+            truth.reindex(rows), y - 0.45, y + 0.45, color="black", linewidth=1.3, label=truth_label
+        )
+    ax.set_yticks(range(len(rows)), map(str, rows))
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    ax.figure.legend(loc="outside lower center", ncols=2, frameon=False)
+
+
+def coefficients(fits: Mapping[str, Fit], *, title: str, truth: pd.Series) -> None:
+    """The coefficients that `truth` names, as each fit estimates them."""
+    tables = {
+        label: pd.concat([fit.params, fit.conf_int()], axis=1).reindex(truth.index)
+        for label, fit in fits.items()
+    }
+    intervals(
+        tables, title=title, xlabel=f"coefficient, with 95% interval{_source(fits)}", truth=truth
+    )
+
+
+def ratios(
+    fits: Mapping[str, Fit],
+    ref: str = "Girl",
+    *,
+    title: str = "Coefficients on one scale",
+    truth: Fit | pd.Series | None = None,
+    truth_label: str = "truth",
+) -> None:
+    """Each fit's coefficients as multiples of `ref`, without the constants."""
+    tables = {}
+    for label, fit in fits.items():
+        scaled = comparison.ratios(fit, ref)
+        known = {name: fit.ratio(name, ref) for name in scaled.dropna().index}
+        tables[label] = pd.DataFrame(known, ["estimate", "lower", "upper"]).T.reindex(scaled.index)
+    intervals(
+        tables,
+        title=title,
+        xlabel=f"coefficient over {ref}'s, with 95% interval{_source(fits)}",
+        truth=None if truth is None else comparison.ratios(truth, ref),
+        truth_label=truth_label,
+    )
+
+
+def gallery(
+    pictures: Sequence[Any], captions: Sequence[str], *, title: str, columns: int = 2
+) -> None:
+    """Pictures in a grid."""
+    theme()
+    height, width = np.shape(pictures[0])[:2]
+    rows = -(-len(pictures) // columns)
+    size = (9, 0.4 + rows * (9 / columns * height / width + 0.3))
+    figure, grid = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
+    figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11)
+    for ax in grid.flat:
+        ax.axis("off")
+    for ax, picture, caption in zip(grid.flat, pictures, captions, strict=False):
+        ax.imshow(
+            picture, interpolation="nearest" if width < 200 and columns < 4 else "antialiased"
+        )
+        ax.set_title(caption, loc="center", fontsize=9, fontweight="normal")
+
+
+def scenes(shown: Mapping[str, ChoiceData], cases: Sequence[int], *, title: str) -> None:
+    """The scenes at some positions, with a column for each version of the data."""
+    pictures, captions = [], []
+    for case in cases:
+        for label, data in shown.items():
+            if data.images is None:
+                raise ChoiceError(f"`{label}` has no images. Render it first.")
+            pictures.append(data.images.pixels(np.array([case]))[0, 0])
+            captions.append(label)
+    gallery(pictures, captions, title=title + _source(shown), columns=max(2, len(shown)))
+
+
+def _source(labelled: Mapping[str, Fit | ChoiceData]) -> str:
+    """Where the data come from, so that a simulation is never taken for real."""
+    labels = "; ".join(dict.fromkeys(item.label for item in labelled.values() if item.label))
+    return f" ({labels})" if labels else ""
