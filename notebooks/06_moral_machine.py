@@ -22,9 +22,8 @@ source = "builtin"  # simulated dilemmas; "real" downloads the responses of 18,0
 profile = "quick"  # "full" uses every dilemma; "paper" also swaps in ResNet18, which takes hours
 
 # %%
-import pandas as pd
-
 import choicelens as cl
+import pandas as pd
 
 default_run = (seed, source, profile) == (0, "builtin", "quick")
 
@@ -123,6 +122,7 @@ ax = cl.plots.axes(
     height=4.5,
 )
 lead.corr()["Man"].drop("Man").sort_values().plot.barh(ax=ax, color=cl.plots.GREY, width=0.8)
+ax.grid(False, axis="y")
 # %% [markdown]
 # An old man usually faces a man whom the table no longer shows. Respondents spare that invisible
 # man, and the model can only conclude that they think little of the old one. The repair is to get
@@ -161,9 +161,9 @@ table3.round(3).rename_axis(columns=f"test set, {shown.label}")
 
 # %% [markdown]
 # `loss` is the mean of minus the log-probability given to what people chose, so lower is better.
-# Whatever the networks gain comes from what a sum cannot say: that a fifth life on one side sways
-# people less than the first, for instance. Any gain is small beside the noise in human choices,
-# so the logit is a fair summary. But keep it in mind: a network that can see these variables has
+# Whatever the networks gain comes from what a sum cannot say: that people judge a group by its
+# typical member, for instance. Any gain is small beside the noise in human choices, so
+# the logit is a fair summary. But keep it in mind: a network that can see these variables has
 # a reason to use them.
 
 # %%
@@ -197,13 +197,19 @@ harm = pd.Series(
 harm.iloc[[0, 1, 2, -3, -2, -1]].round(2).rename(f"E_beta, {data.label}")
 
 # %% [markdown]
-# **2.** Does each further life count for less? Add the square of the number of characters on a
-# side, and look at its sign and interval.
+# **2.** Do people add lives up, or judge a group by its typical member? Work out each group's
+# average coefficient, add it to the model, and see what happens to the test loss.
+
 
 # %% tags=["hide-cell"]
-sized = train.assign(size=lambda table: table[cl.datasets.CHARACTERS].sum(axis=1))
-curved = cl.mnl(f"{everything} + I(size**2)", sized)
-curved.conf_int().tail(1).round(3).rename_axis(columns=data.label)
+def average(table: pd.DataFrame) -> pd.Series:
+    counts = table[cl.datasets.CHARACTERS]
+    return counts @ full.params[counts.columns] / counts.sum(axis=1)
+
+
+averaging = cl.mnl(f"{everything} + average", train.assign(average=average))
+losses = {"sum": full.score(test), "and average": averaging.score(test.assign(average=average))}
+pd.DataFrame(losses).loc[["loss"]].round(3).rename_axis(columns=data.label)
 
 # %% [markdown]
 # ## On real responses

@@ -22,10 +22,9 @@ source = "builtin"  # simulated dilemmas; "real" downloads the responses of 18,0
 profile = "quick"  # "full" uses every dilemma
 
 # %%
+import choicelens as cl
 import numpy as np
 import pandas as pd
-
-import choicelens as cl
 
 default_run = (seed, source, profile) == (0, "builtin", "quick")
 
@@ -136,7 +135,7 @@ ax = cl.plots.axes(
 )
 explained.plot.barh(ax=ax, color=[cl.plots.GREY, cl.plots.GREEN], width=0.8, legend=False)
 ax.invert_yaxis()
-ax.figure.legend(loc="outside lower center", ncols=2, frameon=False)
+cl.plots.legend(ax)
 # %% [markdown]
 # `Man` is still read almost perfectly, and the rest has all but vanished. What little remains is
 # no flaw in the erasing. Men tend to stand beside women and not beside dogs, so a picture of men

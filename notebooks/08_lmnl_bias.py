@@ -23,9 +23,8 @@ source = "builtin"  # simulated dilemmas; "real" downloads the responses of 10,1
 profile = "quick"  # "full" uses every dilemma; "paper" also swaps in ResNet18, which takes hours
 
 # %%
-import pandas as pd
-
 import choicelens as cl
+import pandas as pd
 
 default_run = (seed, source, profile) == (0, "builtin", "quick")
 
@@ -59,33 +58,53 @@ print(f"E_beta without Man: {cl.ratio_error(partial, full):.2f} ({data.label})")
 #
 # We hope that $r$ will supply the men, and leave the rest to $\beta$. The paper's recipe, which is
 # `method="joint"`, starts $\beta$ at the MNL's values and trains both parts together for 15 passes
-# over the data. As a control we also give it the whole table, where there is nothing to repair.
+# over the data.
 
 # %% tags=["nbval-ignore-output"]
 options = {"profile": profile, "seed": seed}
-joint_whole = cl.lmnl(everything, untouched, method="joint", **options)
 joint_partial = cl.lmnl(without_man, untouched, method="joint", **options)
 
 # %% tags=["hide-input", "figure-joint_bias"]
 cl.plots.ratios(
-    {"joint, whole table": joint_whole, "joint, refitted, no Man": joint_partial.refitted},
+    {"joint": joint_partial, "refitted": joint_partial.refitted},
     truth=full,
     truth_label="full MNL",
-    title="Joint training on untouched scenes gives confident, wrong ratios",
+    title="Joint training on untouched scenes does not bring the ratios back",
 )
 
 # %% [markdown]
-# Neither lands on the black marks, and the one with the whole table *started* on them. Perhaps the
-# optimiser only stopped short? No: the fit labelled "refitted" holds the trained network fixed and
-# then maximises the likelihood over $\beta$ exactly. Nor is it that the network fits badly, as the
-# table further down will show.
+# The men were in plain view, and the estimates still miss the black marks. Perhaps the optimiser
+# only stopped short? No: the fit labelled "refitted" holds the trained network fixed and then
+# maximises the likelihood over $\beta$ exactly.
+#
+# Try a control with nothing to repair, the whole table. Train it twice: by the recipe, and with
+# $\beta$ starting from zero and moving slowly. Where an optimiser starts should not matter.
+
+# %% tags=["nbval-ignore-output"]
+joint_whole = cl.lmnl(everything, untouched, method="joint", **options)
+from_zero = cl.lmnl(everything, untouched, method="joint", preload=False, beta_rate=0.1, **options)
+starts = {"full MNL": full, "joint, by the recipe": joint_whole, "joint, from zero": from_zero}
+pd.DataFrame(
+    {
+        name: {
+            "beta of Girl": fit.params["Girl"],
+            "E_beta": cl.ratio_error(fit, full),
+            "test loss": fit.score(untouched_test)["loss"],
+        }
+        for name, fit in starts.items()
+    }
+).T.round(3).rename_axis(columns=data.label)
+
+# %% [markdown]
+# The recipe's $\beta$ began at the right answer and drifted off it. The other ends somewhere else
+# altogether. And the two predict nearly alike, so nothing in the fit says which to believe.
 #
 # ## Why no training could work
 #
 # The network can count girls: notebook 07 showed that. So take any amount $\delta$ away from the
 # girl's coefficient, and let the network add $\delta$ for each girl that it sees:
 #
-# $$\beta \cdot x + r(I) \;=\; (\beta - \delta) \cdot x + \big[\, r(I) + \delta \cdot x(I) \,\big].$$
+# $$\beta \cdot x + r(I) = (\beta - \delta) \cdot x + \big[\, r(I) + \delta \cdot x(I) \,\big].$$
 #
 # Every utility is unchanged, so every prediction is, and so is the likelihood. The data cannot
 # prefer one $\delta$ to another. $\beta$ is **not identified**, and joint training reports
@@ -163,6 +182,7 @@ models = {  # each with its test data, and the paper's E_beta and accuracy
     "MNL(X)": (full, untouched_test, 0.0, 0.781),
     "MNL(X')": (partial, untouched_test, 4.25, 0.770),
     "joint L-MNL(X, I)": (joint_whole, untouched_test, 2.62, 0.794),
+    "joint L-MNL(X, I), from zero": (from_zero, untouched_test, None, None),
     "joint L-MNL(X', I)": (joint_partial, untouched_test, 2.87, 0.794),
     "joint L-MNL(X', inpainted)": (joint_inpainted, inpainted_test, 0.18, 0.783),
     "orthogonal L-MNL(X', I)": (refused, untouched_test, None, None),
@@ -189,14 +209,15 @@ table1.iloc[:, :5].round(3).rename_axis(columns=data.label)
 # %% [markdown]
 # Read `E_beta` against `loss`. The joint models on untouched scenes predict about as well as the
 # full MNL or better, since they can bend where it must stay straight, and their coefficients are
-# far off. Choosing a model by its test loss would not have saved us. With inpainted scenes the
+# off. Choosing a model by its test loss would not have saved us. With inpainted scenes the
 # loss is the full MNL's, and so are the coefficients.
 
 # %%
 if default_run:
-    biased = table1.loc[["joint L-MNL(X, I)", "joint L-MNL(X', I)"]]
+    biased = table1.loc[["joint L-MNL(X', I)", "joint L-MNL(X, I), from zero"]]
     assert (biased[["E_beta", "E_beta_refit"]] > 1).all(axis=None), "joint fits should be biased"
-    assert biased["loss_over_MNL"].max() < 0.015, "and still predict well"
+    assert biased["loss_over_MNL"].max() < 0.01, "and still predict well"
+    assert cl.ratio_error(joint_whole, full) > 0.2, "even a preloaded beta should drift"
     assert not refused.identified.any(), "untouched scenes should identify nothing"
     assert cl.ratio_error(repaired, full) < 0.3, "inpainting should restore the ratios"
     assert abs(table1.loc["orthogonal L-MNL(X', inpainted)", "loss_over_MNL"]) < 0.01
@@ -241,9 +262,13 @@ for fit, test in ((repaired, inpainted_test), (refused, untouched_test)):
 # means that the coefficients were withheld.
 #
 # The paper drew 40,000 dilemmas worldwide and used its own artwork and a ResNet18, so its columns
-# are a near comparison and not the same sample. Its estimator is the joint one. The orthogonal
-# estimator gets closer on inpainted scenes because it solves for $\beta$ exactly and rescales the
-# network's term on held-out people, where Adam leaves both a little short.
+# are a near comparison and not the same sample. Its estimator is the joint one.
+#
+# Two of our figures differ from its own. With the whole table our joint $\beta$ drifts less: how
+# far an unidentified coefficient wanders is a fact about the network and its optimiser, as the row
+# "from zero" shows, and ours is a much smaller network. On inpainted scenes the orthogonal
+# estimator gets closer, because it solves for $\beta$ exactly and rescales the network's term on
+# held-out people, where Adam leaves both a little short.
 
 # %% tags=["hide-input"]
 real = None

@@ -1,4 +1,4 @@
-"""The course's figures. Each function draws in the one theme, and returns nothing."""
+"""The course's figures. All are drawn in one theme."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -46,6 +46,12 @@ def axes(title: str, xlabel: str = "", ylabel: str = "", height: float = 3.6) ->
     return ax
 
 
+def legend(ax: Axes) -> None:
+    """A legend below the figure, where it hides nothing."""
+    columns = 2 if len(ax.get_legend_handles_labels()[1]) in (2, 4) else 3
+    ax.figure.legend(loc="outside lower center", ncols=columns, frameon=False)
+
+
 def colour(label: str, otherwise: int = 0) -> str:
     """The colour of the method that a label names."""
     named = (shade for word, shade in METHOD_COLOURS.items() if word in label)
@@ -86,7 +92,7 @@ def intervals(
         )
     ax.set_yticks(range(len(rows)), map(str, rows))
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    ax.figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    legend(ax)
 
 
 def coefficients(fits: Mapping[str, Fit], *, title: str, truth: pd.Series) -> None:

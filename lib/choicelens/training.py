@@ -79,7 +79,9 @@ def train(
     steps = islice(chain.from_iterable(epochs), schedule.steps)
     total = None if finished else schedule.steps
     model.train()
-    with tqdm(steps, progress, total, leave=False, disable=progress is None, mininterval=1) as bar:
+    with tqdm(
+        steps, progress, total, unit="step", leave=False, disable=progress is None, mininterval=1
+    ) as bar:
         for step, batch in enumerate(bar, start=1):
             if schedule.anneal:
                 done = step / schedule.steps

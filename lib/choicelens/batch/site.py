@@ -8,6 +8,8 @@ from pathlib import Path
 import nbformat
 from nbconvert import HTMLExporter
 
+from choicelens.batch.results import MEDIA_TYPE
+
 STYLE = """<style>
 body { max-width: 62rem; margin: 2rem auto !important; font-family: system-ui, sans-serif; }
 li { margin: 0.5rem 0; }
@@ -38,6 +40,8 @@ def build(notebooks: Sequence[Path], folder: Path) -> Path:
         for cell in notebook.cells:
             if cell.cell_type == "markdown":
                 cell.source = re.sub(r"\]\((\d\d_\w+)\.ipynb\)", r"](\1.html)", cell.source)
+            elif cell.cell_type == "code":
+                cell.outputs = [o for o in cell.outputs if MEDIA_TYPE not in o.get("data", {})]
         page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": title}})
         (folder / f"{path.stem}.html").write_text(page, encoding="utf-8")
         entries.append(f'<li><a href="{html.escape(path.stem)}.html">{html.escape(title)}</a></li>')

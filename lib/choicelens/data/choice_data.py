@@ -34,7 +34,7 @@ class ChoiceData:
     label: str = ""  # says where the data come from, wherever they show
     truth: pd.Series | None = None  # a simulation's coefficients
     dropped: pd.Series | None = None  # what a loader left out, by reason
-    origins: dict[str, list[str]] = field(default_factory=dict)  # wide names of stacked columns
+    origins: dict[tuple[str, Any], str] = field(default_factory=dict)  # (column, alt): wide name
 
     @classmethod
     def from_long(
@@ -145,6 +145,10 @@ class ChoiceData:
             )
         return replace(self, table=self.table.assign(**columns))
 
+    def labelled(self, label: str) -> Self:
+        """A copy whose tables and figures say where the data come from."""
+        return replace(self, label=label)
+
     def take(self, cases: np.ndarray) -> Self:
         """The cases at these positions, or where this mask is true."""
         cases = np.arange(len(self))[np.asarray(cases)]
@@ -179,7 +183,6 @@ class ChoiceData:
             alts=[self.alts[j] for j in kept],
             rows=self.rows[kept],
             chosen=np.searchsorted(kept, self.choices),
-            origins={name: [wide[j] for j in kept] for name, wide in self.origins.items()},
         )
         return rest.take(np.isin(self.choices, kept))
 
@@ -203,5 +206,5 @@ class ChoiceData:
     def describe_cell(self, column: str, alt: int, case: int) -> str:
         """Where a value stands, in the words of the user's own table."""
         row = self.table.index[self.rows[alt, case]]
-        name = self.origins[column][alt] if column in self.origins else column
+        name = self.origins.get((column, self.alts[alt]), column)
         return f"row {row}, column `{name}` (case {self.cases[case]}, alternative {self.alts[alt]})"

@@ -54,7 +54,13 @@ class Design:
     @property
     def constants(self) -> np.ndarray:
         """Which of `names` are constants."""
-        return np.char.startswith(np.array(self.names, dtype=str), f"{CONSTANT}:")
+        others = len(self.alts) - (self.base is not None)
+        return np.arange(len(self.names)) < others * (CONSTANT in self.chooser)
+
+    @property
+    def slopes(self) -> list[str]:
+        """The names other than constants."""
+        return self.names[self.constants.sum() :]
 
     @cached_property
     def slots(self) -> list[np.ndarray]:
@@ -95,11 +101,11 @@ class Design:
         return total
 
     def dense(self) -> np.ndarray:
-        """(cases, alternatives, coefficients), for a network that must predict every variable."""
+        """(cases, alternatives, slopes), for a network that must predict every variable."""
         values = np.zeros((*self.available.T.shape, len(self.names)))
         for j, slots in enumerate(self.slots):
             values[:, j, slots] = self.features(j, slice(None)).T
-        return values
+        return values[..., ~self.constants]
 
     def take(self, cases: np.ndarray) -> Self:
         """The design of the cases at these positions."""
@@ -163,12 +169,16 @@ class Specification:
 
 
 def _differences(grid: np.ndarray, data: ChoiceData) -> np.ndarray:
-    """Values less the case's first. Only differences matter, and they lose no digits in sums."""
-    first = first_available(grid, data)
-    grid = grid - first
+    """Values less one of the case's own. Only differences matter, and they lose no digits in sums.
+
+    The chosen alternative's is best: a cost of 9999999 that stands for "none" is never chosen.
+    """
+    known = data.chosen is not None
+    own = grid[data.choices, np.arange(len(data))] if known else first_available(grid, data)
+    grid = grid - own
     if not data.available.all():
         grid *= data.available
-    rounding_only = max(grid.max(), -grid.min()) <= 1e-14 * np.abs(first).max()
+    rounding_only = max(grid.max(), -grid.min()) <= 1e-14 * np.abs(own).max()
     return np.zeros_like(grid) if rounding_only else grid
 
 

@@ -1,9 +1,10 @@
 """Finding the real data files, and fetching those that are missing."""
 
+import hashlib
 import os
 from pathlib import Path
 
-import pooch
+from platformdirs import user_cache_path
 
 from choicelens.checkout import checkout
 from choicelens.errors import ChoiceError
@@ -49,7 +50,7 @@ def data_folder() -> Path:
     if named := os.environ.get("CHOICELENS_DATA"):
         return Path(named).expanduser()
     root = checkout()
-    return Path(pooch.os_cache("choicelens")) if root is None else root / "data"
+    return user_cache_path("choicelens") if root is None else root / "data"
 
 
 def fetch(name: str) -> Path:
@@ -59,11 +60,13 @@ def fetch(name: str) -> Path:
     by_hand = f"Download {url} yourself and save it as `{path}`."
     if path.exists():
         # pooch would overwrite the file, which may be the user's own work.
-        if pooch.file_hash(str(path)) != checksum:
+        if hashlib.sha256(path.read_bytes()).hexdigest() != checksum:
             raise ChoiceError(
                 f"`{path}` is not the published file: its checksum differs. {by_hand}"
             )
         return path
+    import pooch  # only now, since importing it in a notebook prints a warning about widgets
+
     try:
         return Path(pooch.retrieve(url, f"sha256:{checksum}", name, path.parent))
     except (OSError, ValueError) as error:

@@ -3,16 +3,18 @@
 import csv
 import io
 import os
+import warnings
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from choicelens.data.names import locate, spelling
 from choicelens.errors import ChoiceError
 
-TableSource = pd.DataFrame | str | os.PathLike[str]
+TableSource: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 50
@@ -39,9 +41,15 @@ def read_table(source: TableSource, *, expected: Sequence[str], ids: Sequence[st
         if path.suffix.lower() == ".parquet":
             return pd.read_parquet(path)
         workbook = path.suffix.lower() == ".xlsx"
-        table = (_read_workbook if workbook else _read_text)(path, expected, ids)
+        # pandas only warns of rows that are longer than the header, and drops their last cells.
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            table = (_read_workbook if workbook else _read_text)(path, expected, ids)
     except ChoiceError:
         raise
+    except pd.errors.ParserWarning as error:
+        raise ChoiceError(
+            f"Rows of `{path}` have more cells than its header. Is a decimal comma unquoted?"
+        ) from error
     except UnicodeError as error:
         raise ChoiceError(f"`{path}` is not UTF-8 text. Save it as CSV UTF-8 or xlsx.") from error
     except (ValueError, OSError, EOFError, csv.Error, zipfile.BadZipFile) as error:
@@ -71,14 +79,12 @@ def _as_text(header: Sequence[object], ids: Sequence[str]) -> dict[str, type]:
 
 
 def _read_workbook(path: Path, expected: Sequence[str], ids: Sequence[str]) -> pd.DataFrame:
-    with pd.ExcelFile(path) as book:
-        top = (
-            book.parse(header=None, nrows=HEADER_SEARCH_LINES, na_filter=False).to_numpy().tolist()
-        )
-        line = _header(top, expected)
-        table = book.parse(
-            header=line, dtype=_as_text(top[line], ids), na_values=BLANKS, keep_default_na=False
-        )
+    rows = pd.read_excel(path, header=None, nrows=HEADER_SEARCH_LINES, na_filter=False)
+    top = rows.to_numpy().tolist()
+    line = _header(top, expected)
+    table = pd.read_excel(
+        path, header=line, dtype=_as_text(top[line], ids), na_values=BLANKS, keep_default_na=False
+    )
     return table.set_axis(table.index + line + 2)
 
 

@@ -104,7 +104,7 @@ def _expand(
     levels = known.setdefault(factor.text, [_plain(label) for label in values.labels])
     if not 2 <= len(levels) <= MAX_LEVELS:
         raise ChoiceError(
-            f"`{factor.text}` is read as categories and has {len(levels):,} ({listing(levels, 3)}), "
+            f"`{factor.text}` is read as {len(levels):,} categories ({listing(levels, 3)}), "
             f"where 2 to {MAX_LEVELS} are needed. If it should hold numbers, mend the text in it."
         )
     codes = names.recode(*values, levels)

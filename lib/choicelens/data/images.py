@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from choicelens.errors import ChoiceError, listing
 
@@ -50,16 +51,15 @@ class ImageFiles:
     @classmethod
     def read(cls, paths: Sequence[Path], shown: np.ndarray) -> Self:
         """Decode and resize the files, or list every one that cannot be read."""
-        from torchvision.io import decode_image
-        from torchvision.transforms.v2.functional import resize
-
         decoded = np.zeros((len(paths), *FILE_IMAGE_SIZE, 3), np.uint8)
         unreadable = []
         for i, path in enumerate(paths):
             try:
-                image = decode_image(str(path), mode="RGB", apply_exif_orientation=True)
-                decoded[i] = resize(image, list(FILE_IMAGE_SIZE)).permute(1, 2, 0).numpy()
-            except (RuntimeError, ValueError):
+                with Image.open(path) as file:
+                    image = ImageOps.exif_transpose(file).convert("RGBA").resize(FILE_IMAGE_SIZE)
+                white = Image.new("RGBA", FILE_IMAGE_SIZE, "white")
+                decoded[i] = np.asarray(Image.alpha_composite(white, image))[..., :3]
+            except (OSError, ValueError, Image.DecompressionBombError):
                 unreadable.append(path)
         if unreadable:
             raise ChoiceError(f"These images are missing or corrupt: {listing(unreadable, 100)}.")

@@ -42,17 +42,26 @@ def categories(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
     codes, distinct = pd.factorize(values, sort=True)
     labels = [label.strip() if isinstance(label, str) else label for label in distinct.tolist()]
     labels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels]
-    first_spelt = {spelling(label): label for label in reversed(labels) if label != ""}
-    merged = [label for label in dict.fromkeys(labels) if first_spelt.get(spelling(label)) == label]
+    if len({spelling(label) for label in labels}) < len(labels):
+        # A label written in several ways goes by its commonest.
+        counts = np.bincount(codes[codes >= 0])
+        commonest = {spelling(labels[i]): labels[i] for i in counts.argsort(kind="stable")}
+        labels = [commonest[spelling(label)] for label in labels]
+    merged = [label for label in dict.fromkeys(labels) if label != ""]
     if isinstance(values.dtype, pd.StringDtype) or values.dtype == object:
         merged.sort(key=spelling)
     return recode(codes, labels, merged), merged
 
 
+def places(labels: Iterable[Any], known: Iterable[Any]) -> np.ndarray:
+    """Each label's position among the known ones, or -1."""
+    place = {spelling(label): i for i, label in enumerate(known)}
+    return np.array([place.get(spelling(label), -1) for label in labels], np.intp)
+
+
 def recode(codes: np.ndarray, labels: list[Any], known: Iterable[Any]) -> np.ndarray:
     """Turn codes into `labels` into codes into `known`; a blank or unknown label gets -1."""
-    place = {spelling(label): i for i, label in enumerate(known)}
-    return np.array([*(place.get(spelling(label), -1) for label in labels), -1])[codes]
+    return np.append(places(labels, known), -1)[codes]
 
 
 def flags(values: pd.Series) -> np.ndarray:

@@ -19,6 +19,7 @@ PAPER_RATIOS = pd.Series(
 )
 GIRL = 1.2  # about the US sample's, so that choices are as noisy as real ones
 BARRIER_RATIO = -0.37  # the US sample's; the paper gives none
+AVERAGE_MEMBER, GROUP_SIZE = 4.45, 0.79  # the non-linear respondent, fitted to the US sample
 
 HUMANS, PETS = CHARACTERS[:-2], CHARACTERS[-2:]
 # In these kinds of dilemma, each character on one side faces a counterpart on the other.
@@ -33,8 +34,9 @@ COUNTERPARTS = {
         *(("Girl", "Woman"), ("Girl", "OldWoman"), ("Woman", "OldWoman"), ("Woman", "OldWoman")),
     ],
     "fitness": [
-        *(("MaleAthlete", "Man"), ("MaleAthlete", "LargeMan"), ("Man", "LargeMan")),
-        *(("FemaleAthlete", "Woman"), ("FemaleAthlete", "LargeWoman"), ("Woman", "LargeWoman")),
+        *[("MaleAthlete", "Man"), ("FemaleAthlete", "Woman")] * 2,
+        *(("MaleAthlete", "LargeMan"), ("FemaleAthlete", "LargeWoman")),
+        *(("Man", "LargeMan"), ("Woman", "LargeWoman")),
     ],
     "status": [
         *[("Man", "Homeless"), ("Woman", "Homeless")] * 3,
@@ -58,8 +60,8 @@ def moral_machine(
 ) -> ChoiceData:
     """`n` simulated dilemmas, answered by a logit whose coefficients are the result's `truth`.
 
-    With `nonlinear`, respondents feel each further life on a side less than the one before, and
-    put any human before pets. `truth` is then only the linear part of their utility.
+    With `nonlinear`, respondents weigh a group's average member against its size, as real ones
+    seem to, and do not add its members up. The characters then have no coefficients in `truth`.
     """
     if n < 1:
         raise ChoiceError(f"`n` must be 1 or more, and is {n}.")
@@ -82,11 +84,13 @@ def moral_machine(
     truth = GIRL * PAPER_RATIOS
     if not pedestrians_only:
         truth["Barrier"] = GIRL * BARRIER_RATIO
-    variables = truth.index.drop("asc:aside")
-    utility = table[variables] @ truth[variables] + truth["asc:aside"] * (table["side"] == "aside")
+    utility = truth["asc:aside"] * (table["side"] == "aside")
     if nonlinear:
-        humans = table[HUMANS].sum(axis=1)
-        utility += 1.2 * (humans > 0) - 0.07 * humans**2
+        truth, size = truth.drop(CHARACTERS), table[CHARACTERS].sum(axis=1)
+        average = table[CHARACTERS] @ PAPER_RATIOS[CHARACTERS] / size
+        utility += AVERAGE_MEMBER * average + GROUP_SIZE * size
+    variables = truth.index.drop("asc:aside")
+    utility += table[variables] @ truth[variables]
     noisy = utility.to_numpy().reshape(n, 2) + rng.gumbel(size=(n, 2))
     table.insert(3, "Saved", (noisy == noisy.max(axis=1, keepdims=True)).ravel().astype(int))
     return replace(as_choice_data(table), label="simulated dilemmas", truth=truth)

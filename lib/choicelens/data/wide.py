@@ -12,7 +12,7 @@ from choicelens.errors import ChoiceError
 
 def lengthen(
     table: pd.DataFrame, alts: Sequence[Any], sep: str, keep: Sequence[str]
-) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+) -> tuple[pd.DataFrame, dict[tuple[str, Any], str]]:
     """Stack `cost.car` and `cost.bus` (or `car.cost` and `bus.cost`) into `cost`.
 
     Other columns, and those in `keep`, are repeated. The rows come alternative by alternative.
@@ -39,7 +39,8 @@ def lengthen(
         if len(names) > 1 or variable not in table:
             pieces = [table[names[j]] if j in names else blank for j in range(len(alts))]
             long[variable] = pd.concat(pieces).array
-            origins[variable] = [names.get(j, f"{variable}{sep}{a}") for j, a in enumerate(alts)]
+            for j, alt in enumerate(alts):
+                origins[variable, alt] = names.get(j, f"{variable}{sep}{alt}")
     return long, origins
 
 

@@ -51,7 +51,7 @@ class ImageEncoder(nn.Module):
         super().__init__()
         self.size: tuple[int, int] | None = None
         name, self.shift = str(recipe.backbone), recipe.shift
-        self.bfloat16 = recipe.bfloat16 and name != "compact"  # too small to gain from it
+        self.may_halve = recipe.bfloat16 and name != "compact"  # too small to gain from it
         pixels = torch.ones(2, 3) if sample is None else sample.reshape(-1, 3).float()
         mean, spread = pixels.mean(dim=0), 1.5 * pixels.std(dim=0).mean().clamp(min=8).expand(3)
         if name == "compact":
@@ -65,7 +65,7 @@ class ImageEncoder(nn.Module):
             self.backbone, config = _timm_backbone(name, download=sample is not None)
             mean, spread = 255 * torch.tensor(config["mean"]), 255 * torch.tensor(config["std"])
             self.size = config["input_size"][1:] if config.get("fixed_input_size") else None
-        self.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.backbone.to(memory_format=torch.channels_last)
         self.register_buffer("mean", mean)
         self.register_buffer("spread", spread.clone())
 
@@ -83,7 +83,7 @@ class ImageEncoder(nn.Module):
         pictures = rows.view(pixels.shape).flatten(0, 1).permute(0, 3, 1, 2)
         if self.size is not None:
             pictures = nn.functional.interpolate(pictures, self.size, mode="bilinear")
-        halved = self.bfloat16 and has_bfloat16(pixels.device)
+        halved = self.may_halve and has_bfloat16(pixels.device)
         with torch.autocast(pixels.device.type, torch.bfloat16, enabled=halved):
             return self.backbone(pictures).float().unflatten(0, pixels.shape[:2])
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from choicelens.data.design import centred
 from choicelens.errors import ChoiceError
 from choicelens.hybrid.network import Network
 from choicelens.hybrid.problem import Model, Objective
@@ -25,7 +26,8 @@ class Fold(NamedTuple):
     cases: np.ndarray
     utility: Network
     control: Network
-    outputs: np.ndarray  # (cases, alternatives, 1 + variables): r, then m
+    available: np.ndarray  # (cases, alternatives)
+    outputs: np.ndarray  # (cases, alternatives, 1 + variables): r, then m, centred in each case
 
 
 def cross_fit(objective: Objective) -> list[Fold]:
@@ -49,7 +51,10 @@ def cross_fit(objective: Objective) -> list[Fold]:
         utility, control = _train_heads(objective, training, validation, title)
         r, m = (network.evaluate(problem.views, cases) for network in (utility, control))
         outputs = torch.cat([r[..., :1], m[..., 1:]], dim=-1).cpu().numpy().astype(float)
-        results.append(Fold(cases.numpy(), utility, control, outputs))
+        available = problem.data.available.T[held_out]
+        results.append(
+            Fold(cases.numpy(), utility, control, available, centred(outputs, available))
+        )
     return results
 
 

@@ -1,38 +1,27 @@
 """HybridFit: the result of `cl.lmnl`."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any, ClassVar, NamedTuple, NoReturn, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy.special import bdtrc
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.design import centred
 from choicelens.errors import ChoiceError, IdentificationError, listing
-from choicelens.hybrid.inputs import Inputs
-from choicelens.hybrid.network import Network
 from choicelens.hybrid.problem import Problem
-from choicelens.hybrid.recipes import Recipe
+from choicelens.hybrid.utility import Member, Utility
 from choicelens.logit.fit import Fit, NewData, Predictor, fit_fields
 from choicelens.logit.likelihood import log_probabilities
 from choicelens.logit.scenario import Scenario, nudged
-from choicelens.training import choose_device
 
 # Like data have an unusual residual x - m in one case in a hundred. Data are refused if they have
 # so many that, even at five times that rate, it would happen once in a million.
 UNUSUAL_RATE, UNUSUAL_ODDS = 0.05, 1e-6
 LEARNED_SOMETHING_ABOVE = 0.02  # R² of some variable
-
-
-class Member(NamedTuple):
-    """A trained network, with the weights of its outputs in the utility and in the guess at x."""
-
-    network: Network
-    mix: np.ndarray
-    to_x: np.ndarray | None = None
+REFITTED = "joint, refitted"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,13 +33,7 @@ class HybridFit(Fit):
     method: str
     revealed: pd.Series  # each variable's held-out R² on the network's outputs; NaN if not measured
     refitted: "HybridFit | None" = None  # of a joint fit: beta maximised with the network fixed
-    recipe: Recipe
-    inputs: Inputs
-    members: list[Member]
-    # These serve prediction only. `_beta` holds arbitrary values where `params` is withheld.
-    _beta: np.ndarray
-    _constants: np.ndarray
-    _usual_residuals: np.ndarray
+    _utility: Utility
 
     @classmethod
     def assemble(
@@ -68,25 +51,25 @@ class HybridFit(Fit):
         usual_residuals: np.ndarray | float = 0.0,
     ) -> Self:
         """Build the result of an estimator, blanking what it withholds."""
-        design = problem.likelihood.design
-        linear = np.array(design.names, dtype=str)[~design.constants].tolist()
-        shown = np.where(withheld, np.nan, np.ones(len(beta)))
+        linear, ones = problem.likelihood.design.slopes, np.ones(len(beta))
+        shown = np.where(withheld, np.nan, ones)
+        variance = variance * np.outer(shown, shown)
         fields = fit_fields(
-            *(problem.specification, problem.data, linear),
-            *(beta * shown, variance * np.outer(shown, shown), problem.cov_type, llf),
+            problem.specification,
+            problem.data,
+            linear,
+            beta * shown,
+            variance,
+            problem.cov_type,
+            llf,
         )
         return cls(
             **fields,
             method=method,
-            revealed=pd.Series(
-                revealed, index=fields["params"].index, dtype=float, name="revealed"
+            revealed=pd.Series(revealed * ones, index=fields["params"].index, name="revealed"),
+            _utility=Utility(
+                problem.recipe, problem.inputs, members, beta, constants, usual_residuals * ones
             ),
-            recipe=problem.recipe,
-            inputs=problem.inputs,
-            members=members,
-            _beta=beta,
-            _constants=constants,
-            _usual_residuals=usual_residuals * np.ones(len(beta)),
         )
 
     @property
@@ -107,21 +90,19 @@ class HybridFit(Fit):
         )
 
     def _notes(self) -> list[str]:
-        seen = "images" if self.inputs.learn is None else "inputs"
+        seen, remedy = "images", "Erase them from the images"
+        if self._utility.inputs.learn is not None:
+            seen, remedy = "inputs", "Take what reveals them out of `learn`"
         if self.method != "orthogonal":
             verdict = (
                 f"Estimator: {self.method}. The errors hold the network fixed, and nothing checks "
                 f"whether its {seen} give these variables away."
             )
         elif not self.identified.all():
-            remedy = (
-                "Erase them from the images"
-                if seen == "images"
-                else "Remove their sources from `learn`"
-            )
+            withheld = listing(self.params.index[~self.identified], 5)
             verdict = (
-                f"The network's {seen} give away {listing(self.params.index[~self.identified], 5)}, "
-                f"so the data cannot tell their coefficients. {remedy}, or drop them from the formula."
+                f"The network's {seen} give away {withheld}. The data cannot tell the coefficients "
+                f"of such variables. {remedy}, or drop them from the formula."
             )
         elif self.revealed.max() > LEARNED_SOMETHING_ABOVE:
             verdict = (
@@ -129,79 +110,60 @@ class HybridFit(Fit):
                 f"variance of a variable (`{self.revealed.idxmax()}`)."
             )
         else:
-            verdict = f"No verdict on leaks: the network learned nothing about these variables from its {seen}."
+            verdict = "No verdict on leaks: the network learned nothing about these variables."
         return [*super()._notes(), verdict]
 
     def _inputs(self) -> list[str]:
-        return [*super()._inputs(), *self.inputs.columns]
+        return [*super()._inputs(), *self._utility.inputs.columns]
 
     def _responses(self, column: str, new: NewData, *, relative: bool) -> pd.DataFrame:
-        # Moving one of the network's inputs alone pulls it apart from whatever it gives away.
-        feeds_network = names.spelling(column) in map(names.spelling, self.inputs.columns)
-        needed = self.params.index if feeds_network else self._moved_by(column, new)
-        self._require_identified(needed, f"The response to `{column}`")
+        if not self.identified.all():
+            self._require_identified(self._moved_by(column, new), f"The response to `{column}`")
         return super()._responses(column, new, relative=relative)
 
     def _moved_by(self, column: str, new: NewData) -> pd.Index:
-        """The coefficients whose variables depend on a column."""
-        data = self._aligned(self._read(new, choice=None))
-        values = names.column(data.table, column)
-        if self.identified.all() or values.dtype.kind not in "biuf":
-            return self.params.index[:0]
-        _, nudges = nudged(data, column, relative=False)
+        """The coefficients on which the response to a column depends."""
+        # Moving one of the network's inputs alone pulls it apart from whatever it gives away.
+        if names.spelling(column) in map(names.spelling, self._utility.inputs.columns):
+            return self.params.index
+        _, nudges = nudged(self._aligned(self._read(new, choice=None)), column, relative=False)
         changes = [self._variables(up) != self._variables(down) for _, up, down in nudges]
         return self.params.index[np.any(changes, axis=(0, 1, 2))]
 
     def _aligned(self, data: ChoiceData) -> ChoiceData:
         """The data with the fitted alternatives, in the order that the network knows them."""
         fitted = self.specification.alts
-        places = names.recode(np.arange(len(data.alts)), data.alts, fitted)
+        places = names.places(data.alts, fitted)
         if (places < 0).any():
             raise ChoiceError(
-                f"`{data.alts[places.argmin()]}` was not among the fitted alternatives, and an L-MNL "
-                "cannot forecast a new one: its network has absorbed the constants."
+                f"`{data.alts[places.argmin()]}` was not among the fitted alternatives. An L-MNL "
+                "cannot forecast a new one, since its network has absorbed the constants."
             )
-        if (
-            data.images is not None
-            and self.inputs.learn is None
-            and places.tolist() != [*range(len(fitted))]
-        ):
-            raise ChoiceError(
-                f"Data with images need the alternatives {listing(fitted)}, in that order."
-            )
+        if self._utility.inputs.learn is None and places.tolist() != [*range(len(fitted))]:
+            raise ChoiceError(f"Data with images need the alternatives {listing(fitted)} in order.")
         rows = np.full((len(fitted), len(data)), -1)
         rows[places] = data.rows
-        origins = {
-            name: np.array(wide)[names.recode(np.arange(len(fitted)), fitted, data.alts)].tolist()
-            for name, wide in data.origins.items()
-        }
-        return replace(data, alts=fitted, rows=rows, chosen=None, origins=origins)
+        return replace(data, alts=fitted, rows=rows, chosen=None)
 
     def _variables(self, data: ChoiceData) -> np.ndarray:
-        design = self.specification.design(data)
-        return design.dense()[..., ~design.constants]
+        return self.specification.design(data).dense()
 
     def _predictor(self, scenario: Scenario) -> Predictor:
         if scenario.constants or scenario.like:
             raise ChoiceError("An L-MNL takes no `constants` or `like`: its network absorbs them.")
         data = self._aligned(scenario.data)
-        x, views = self._variables(data), self.inputs.views(data)
-        utilities, guess = x @ self._beta + self._constants, np.zeros_like(x)
-        for network, mix, to_x in self.members:
-            outputs = network.evaluate(views, torch.arange(len(data))).cpu().numpy()
-            utilities += outputs @ mix
-            guess += 0 if to_x is None else outputs[..., 1:] * to_x
+        x = self._variables(data)
+        utilities, guess = self._utility(x, data)
         self._require_like_data(centred(x - guess, data.available.T))
         log_p = log_probabilities(utilities.T, data.available)
-        order = names.recode(np.arange(len(scenario.data.alts)), scenario.data.alts, data.alts)
-        return lambda _: log_p[order]
+        return lambda _: log_p[names.places(scenario.data.alts, data.alts)]
 
     def _require_like_data(self, residuals: np.ndarray) -> None:
         """Refuse data in which a withheld variable no longer follows the network's input."""
-        unusual = (np.abs(residuals).max(axis=1) > self._usual_residuals).sum(axis=0)
-        parted = (
+        unusual = (np.abs(residuals).max(axis=1) > self._utility.usual_residuals).sum(axis=0)
+        parted = ~self.identified & (
             bdtrc(unusual - 1, len(residuals), UNUSUAL_RATE) < UNUSUAL_ODDS
-        ) & ~self.identified
+        )
         if parted.any():
             raise IdentificationError(
                 f"In these data {listing(self.params.index[parted])} no longer matches what the "
@@ -209,56 +171,37 @@ class HybridFit(Fit):
             )
 
     def _stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        utility, weights = self._utility.stored()
         extra = {
             "method": self.method,
-            "recipe": asdict(self.recipe),
-            "inputs": asdict(self.inputs),
-            "members": [[mix, to_x] for _, mix, to_x in self.members],
+            "utility": utility,
+            "revealed": self.revealed.dropna().tolist(),
         }
-        arrays = {name: getattr(self, name) for name in ("_beta", "_constants", "_usual_residuals")}
-        arrays["revealed"] = self.revealed.to_numpy()
-        if self.refitted is not None:
-            extra["refitted_llf"] = self.refitted.llf
-            arrays["refitted.beta"] = self.refitted._beta
-            arrays["refitted.constants"] = self.refitted._constants
-            arrays["refitted.covariance"] = self.refitted.covariance.to_numpy()
-        for i, member in enumerate(self.members):
-            state = member.network.state_dict()
-            arrays |= {f"{i}.{name}": tensor.cpu().numpy() for name, tensor in state.items()}
-        return extra, {name: np.array(values, order="C") for name, values in arrays.items()}
+        if (refit := self.refitted) is not None:
+            extra["refitted"] = {
+                "llf": refit.llf,
+                "beta": refit._utility.beta,
+                "constants": refit._utility.constants,
+                "covariance": refit.covariance.to_numpy(),
+            }
+        return extra, weights
 
     @classmethod
     def _restored(
         cls, fields: dict[str, Any], extra: dict[str, Any], arrays: dict[str, np.ndarray]
     ) -> Self:
-        recipe, inputs, members = Recipe(**extra["recipe"]), Inputs(**extra["inputs"]), []
-        for i, (mix, to_x) in enumerate(extra["members"]):
-            network = Network(recipe, inputs, len(fields["specification"].alts), len(mix))
-            network.load_state_dict(
-                {k: torch.tensor(arrays[f"{i}.{k}"]) for k in network.state_dict()}
-            )
-            members.append(
-                Member(network.to(choose_device()), np.array(mix), to_x and np.array(to_x))
-            )
-        index = fields["params"].index
-        fit = cls(
-            **fields,
-            **{name: arrays[name] for name in ("_beta", "_constants", "_usual_residuals")},
-            method=extra["method"],
-            revealed=pd.Series(arrays["revealed"], index=index, name="revealed"),
-            recipe=recipe,
-            inputs=inputs,
-            members=members,
-        )
-        if "refitted_llf" not in extra:
+        index, utility = fields["params"].index, Utility.restored(extra["utility"], arrays)
+        revealed = pd.Series(extra["revealed"] or np.nan, index=index, name="revealed")
+        fit = cls(**fields, method=extra["method"], revealed=revealed, _utility=utility)
+        if (refit := extra.get("refitted")) is None:
             return fit
+        beta, constants = np.array(refit["beta"]), np.array(refit["constants"])
         refitted = replace(
             fit,
-            method="joint, refitted",
-            llf=extra["refitted_llf"],
-            params=pd.Series(arrays["refitted.beta"], index=index),
-            covariance=pd.DataFrame(arrays["refitted.covariance"], index=index, columns=index),
-            _beta=arrays["refitted.beta"],
-            _constants=arrays["refitted.constants"],
+            method=REFITTED,
+            llf=refit["llf"],
+            params=pd.Series(beta, index=index),
+            covariance=pd.DataFrame(refit["covariance"], index=index, columns=index),
+            _utility=replace(utility, beta=beta, constants=constants),
         )
         return replace(fit, refitted=refitted)

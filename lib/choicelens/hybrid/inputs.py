@@ -97,7 +97,7 @@ def _image_views(data: ChoiceData, whole_scene: bool) -> Views:
     images = data.images
     if images is None:
         raise ChoiceError(
-            "The network has nothing to look at. Give data with images, or name columns with `learn=`."
+            "The network has nothing to look at. Give it images, or list columns in `learn`."
         )
     regions = None if whole_scene else images.regions
     boxes = None if regions is None else [regions[alt] for alt in data.alts]

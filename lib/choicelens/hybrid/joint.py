@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from choicelens.hybrid.fit import HybridFit, Member
+from choicelens.hybrid.fit import REFITTED, HybridFit
 from choicelens.hybrid.problem import Objective, Problem
+from choicelens.hybrid.utility import Member
 from choicelens.logit.covariance import covariance
 from choicelens.logit.mnl import estimate
 from choicelens.training import Schedule, train
@@ -51,6 +52,4 @@ def fit_joint(problem: Problem) -> HybridFit:
 
     trained = np.zeros(len(linear))
     trained[linear] = model.beta.detach().cpu().numpy() / objective.scale
-    return replace(
-        result("joint", trained), refitted=result("joint, refitted", estimate(likelihood)[0])
-    )
+    return replace(result("joint", trained), refitted=result(REFITTED, estimate(likelihood)[0]))

@@ -41,7 +41,7 @@ class Network(nn.Module):
             activation = nn.GELU() if recipe.smooth else nn.ReLU()
             self.hidden.extend([nn.Linear(into, out), activation, nn.Dropout(recipe.dropout)])
         if recipe.smooth:
-            # Near zero a smooth unit is almost linear, so the first layer starts wide enough to bend.
+            # Near zero a smooth unit is almost linear, so the first layer starts wider.
             for parameter in self.hidden[:1].parameters():
                 parameter.detach().mul_(2)
         width = widths[-1] + self.skip * width

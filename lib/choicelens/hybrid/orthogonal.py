@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from choicelens.data.design import CONSTANT, centred
+from choicelens.data.design import CONSTANT, Design
 from choicelens.hybrid.cross_fitting import Fold, cross_fit
-from choicelens.hybrid.fit import HybridFit, Member
+from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.leakage import judge, partial_out
 from choicelens.hybrid.problem import Objective, Problem
+from choicelens.hybrid.utility import Member
 from choicelens.logit.covariance import covariance
 from choicelens.logit.likelihood import Derivatives, Likelihood
 from choicelens.logit.newton import MAX_ITERATIONS, maximise
@@ -38,35 +39,18 @@ class _Steadied(Likelihood):
 
 def fit_orthogonal(problem: Problem) -> HybridFit:
     """Cross-fit the network, estimate beta from what it cannot see, and withhold the rest."""
-    objective = Objective(problem)
+    objective, plain = Objective(problem), problem.likelihood
     folds = cross_fit(objective)
-    plain = problem.likelihood
-    linear = [
-        name for name, fixed in zip(plain.names, plain.design.constants, strict=True) if not fixed
-    ]
-    bases = [_basis(fold, plain.design.available) for fold in folds]
-    controls, constants = {}, {}
-    for k, (fold, basis) in enumerate(zip(folds, bases, strict=True)):
-        values = np.zeros((basis.shape[1], *plain.design.available.shape))
-        values[..., fold.cases] = (
-            centred(fold.outputs, plain.design.available.T[fold.cases]) @ basis
-        ).T
-        controls |= {f"control {i} of fold {k}": column for i, column in enumerate(values)}
-        constants[f"fold {k}"] = np.isin(np.arange(len(problem.data)), fold.cases).astype(float)
-    chooser = {name: x for name, x in plain.design.chooser.items() if name != CONSTANT}
-    design = replace(
-        plain.design, generic=plain.design.generic | controls, chooser=chooser | constants
-    )
-    position = {name: i for i, name in enumerate(design.names)}
-    of_beta = np.array([position[name] for name in linear], dtype=int)
-    of_controls = np.array([position[name] for name in controls], dtype=int)
-    of_rest = np.setdiff1d(np.arange(len(position)), of_beta)
-    of_constants = np.setdiff1d(of_rest, of_controls)
+    bases = [_basis(fold) for fold in folds]
+    design = _with_controls(plain.design, folds, bases)
+    everything = np.arange(len(design.names))
+    of_beta = np.array([design.names.index(name) for name in plain.design.slopes], np.intp)
+    of_rest = np.setdiff1d(everything, of_beta)
+    of_controls, of_constants = np.split(of_rest, [sum(basis.shape[1] for basis in bases)])
 
-    precision = np.zeros(len(position))
-    precision[of_rest] = CONTROL_PRECISION * plain.weights.mean()
+    precision = CONTROL_PRECISION * plain.weights.mean() * np.isin(everything, of_rest)
     likelihood = _Steadied(design, plain.chosen, plain.weights, precision=precision)
-    start = np.zeros(len(position))
+    start = np.zeros(len(everything))
     theta, top = maximise(likelihood, start, likelihood(start), MAX_ITERATIONS)
     variance = covariance(problem.cov_type, likelihood, theta, top.information, problem.data)
     revealed, withheld = judge(
@@ -74,21 +58,17 @@ def fit_orthogonal(problem: Problem) -> HybridFit:
         partial_out(top.information, of_beta, of_rest),
     )
 
+    # A prediction averages the folds, each with its own networks and coefficients.
     members, residuals = [], []
-    to_x = objective.variance.sqrt().cpu().numpy() * objective.scale
     x = objective.x.cpu().numpy() * objective.scale
-    gammas = np.split(theta[of_controls], np.cumsum([basis.shape[1] for basis in bases])[:-1])
-    for fold, basis, gamma in zip(folds, bases, gammas, strict=True):
-        mix, is_r = basis @ gamma / len(folds), np.arange(len(basis)) == 0
-        members += [
-            Member(fold.utility, mix * is_r),
-            Member(fold.control, mix * ~is_r, to_x / len(folds)),
-        ]
-        available = plain.design.available.T[fold.cases]
-        residuals.append(
-            np.abs(centred(x[fold.cases] - fold.outputs[..., 1:] * to_x, available)).max(axis=1)
-        )
-    by_fold = design.utilities(theta * np.isin(np.arange(len(theta)), of_constants))
+    to_x = objective.variance.sqrt().cpu().numpy() * objective.scale
+    mixes = (block_diag(*bases) @ theta[of_controls] / len(folds)).reshape(len(folds), -1)
+    for fold, mix in zip(folds, mixes, strict=True):
+        is_r = np.arange(len(mix)) == 0
+        members.append(Member(fold.utility, mix * is_r))
+        members.append(Member(fold.control, mix * ~is_r, to_x / len(folds)))
+        residuals.append(np.abs(x[fold.cases] - fold.outputs[..., 1:] * to_x).max(axis=1))
+    constants = design.utilities(theta * np.isin(everything, of_constants))
     return HybridFit.assemble(
         problem,
         method="orthogonal",
@@ -96,20 +76,30 @@ def fit_orthogonal(problem: Problem) -> HybridFit:
         variance=variance[np.ix_(of_beta, of_beta)],
         llf=top.value + precision @ theta**2 / 2,
         members=members,
-        constants=np.mean([by_fold[:, fold.cases[0]] for fold in folds], axis=0),
+        constants=np.mean([constants[:, fold.cases[0]] for fold in folds], axis=0),
         revealed=revealed,
         withheld=withheld,
         usual_residuals=np.quantile(np.concatenate(residuals), USUAL_RESIDUALS, axis=0),
     )
 
 
-def _basis(fold: Fold, available: np.ndarray) -> np.ndarray:
+def _basis(fold: Fold) -> np.ndarray:
     """(outputs, controls): r as it is, and m reduced to uncorrelated columns of unit variance."""
-    offered = available.T[fold.cases]
-    outputs = centred(fold.outputs, offered)
     # What is the same in every case belongs to the constants.
-    means = outputs.sum(axis=0) / np.maximum(offered.sum(axis=0), 1)[:, None]
-    m = (outputs - means)[offered][:, 1:]
+    means = fold.outputs.sum(axis=0) / np.maximum(fold.available.sum(axis=0), 1)[:, None]
+    m = (fold.outputs - means)[fold.available][:, 1:]
     variances, directions = np.linalg.eigh(m.T @ m / len(m))
     kept = variances > LEAST_CONTROL_VARIANCE
     return block_diag(1.0, directions[:, kept] / np.sqrt(variances[kept]))
+
+
+def _with_controls(design: Design, folds: list[Fold], bases: list[np.ndarray]) -> Design:
+    """The design with each fold's own controls and constants, which are zero on the other folds."""
+    generic = dict(design.generic)
+    chooser = {name: values for name, values in design.chooser.items() if name != CONSTANT}
+    for k, (fold, basis) in enumerate(zip(folds, bases, strict=True)):
+        controls = np.zeros((basis.shape[1], *design.available.shape))
+        controls[..., fold.cases] = (fold.outputs @ basis).T
+        generic |= {f"control {i} of fold {k}": values for i, values in enumerate(controls)}
+        chooser[f"fold {k}"] = np.isin(np.arange(controls.shape[-1]), fold.cases).astype(float)
+    return replace(design, generic=generic, chooser=chooser)

@@ -41,7 +41,7 @@ class Objective:
         constants = design.constants
         self.constants = design.utilities(np.where(constants, preloaded, 0))[:, 0]
         available = design.available.T
-        x = centred(design.dense()[..., ~constants], available)
+        x = centred(design.dense(), available)
         ranges = np.ptp(x, axis=1)
         self.scale = np.sqrt((ranges**2).sum(axis=0) / (ranges > 0).sum(axis=0))
         self.preloaded = self._tensor(preloaded[~constants] * self.scale)
@@ -64,7 +64,7 @@ class Objective:
             problem.recipe, problem.inputs, problem.views, cases, len(self.constants), outputs
         ).to(problem.device)
         network.constants.detach()[:, 0] = self._tensor(self.constants)
-        return Model(network, self.preloaded)
+        return Model(network, self.preloaded * problem.recipe.preload)
 
     def choice_loss(self, outputs: Tensor, beta: Tensor, cases: Tensor) -> tuple[Tensor, Tensor]:
         """The mean negative log-likelihood, and the probabilities behind it."""

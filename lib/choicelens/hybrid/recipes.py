@@ -24,6 +24,7 @@ class Recipe:
     # method="joint"
     epochs: int = 15
     beta_rate: float = 10.0  # as a multiple of `rate`
+    preload: bool = True  # start beta at the MNL's estimates, and not at zero
     anneal: bool = True
     # method="orthogonal"
     folds: int = 2
@@ -47,6 +48,8 @@ class Recipe:
 
 
 COMPACT = Recipe()
+# As in the paper: plain Adam, with beta at twenty times the network's rate.
+COMPACT_JOINT = Recipe(skip=False, weight_decay=0.0, beta_rate=20.0)
 LARGE_BACKBONE = Recipe(rate=3e-4, beta_rate=100.0)
 TABLE = Recipe(
     backbone=None,
@@ -73,7 +76,7 @@ PAPER = Recipe(
     anneal=False,
 )
 ONLY_FOR = {
-    "joint": {"epochs", "beta_rate", "anneal"},
+    "joint": {"epochs", "beta_rate", "preload", "anneal"},
     "orthogonal": {"folds", "check_every", "patience", "least_gain"},
 }
 
@@ -89,5 +92,8 @@ def choose_recipe(profile: str, method: str, *, images: bool, settings: dict[str
         if profile == "paper" or {"backbone", "whole_scene"} & settings.keys():
             raise ChoiceError("A backbone and the `paper` profile read images, so omit `learn`.")
         return TABLE.changed(settings)
-    large = settings.get("backbone", COMPACT.backbone) != COMPACT.backbone
-    return (PAPER if profile == "paper" else LARGE_BACKBONE if large else COMPACT).changed(settings)
+    if profile == "paper":
+        return PAPER.changed(settings)
+    if settings.get("backbone", COMPACT.backbone) != COMPACT.backbone:
+        return LARGE_BACKBONE.changed(settings)
+    return (COMPACT_JOINT if method == "joint" else COMPACT).changed(settings)

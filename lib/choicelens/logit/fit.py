@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from choicelens.logit.likelihood import log_probabilities
 from choicelens.logit.scenario import Scenario, nudged
 from choicelens.logit.tables import Report
 
-NewData = ChoiceData | TableSource | None
+NewData: TypeAlias = ChoiceData | TableSource | None
 # From the estimates to (alternatives, cases) log-probabilities, for some fixed data.
 Predictor = Callable[[np.ndarray], np.ndarray]
 
@@ -96,8 +96,9 @@ class Fit:
 
     def _notes(self) -> list[str]:
         return [
-            f"{self.nobs:,.0f} cases; log-likelihood {self.llf:.3f}; base {self.specification.base}.",
-            f"Standard errors are {DESCRIPTIONS[self.cov_type]}; lower and upper bound 95% intervals.",
+            f"{self.nobs:,.0f} cases; log-likelihood {self.llf:.3f}; "
+            f"base {self.specification.base}.",
+            f"Standard errors are {DESCRIPTIONS[self.cov_type]}; the intervals are at 95%.",
         ]
 
     def __repr__(self) -> str:
@@ -179,7 +180,7 @@ class Fit:
         return self._responses(column, new, relative=True) / self.shares(new)
 
     def marginal_effects(self, column: str, new: NewData = None) -> pd.DataFrame:
-        """The mean change in each probability for one unit more of a variable; as `elasticities`."""
+        """The mean change in each probability for a unit more of a variable; as `elasticities`."""
         return self._responses(column, new, relative=False)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -205,7 +206,7 @@ class Fit:
         """The columns on which predictions depend."""
         return Formula.parse(self.specification.formula).columns
 
-    def _read(self, new: NewData, **unneeded: None) -> ChoiceData:
+    def _read(self, new: NewData, **unneeded: Any) -> ChoiceData:
         if isinstance(new, ChoiceData):
             return new
         if new is not None:
@@ -247,7 +248,7 @@ class Fit:
     def _require_identified(self, coefficients: Sequence[str] | pd.Index, purpose: str) -> None:
         if withheld := [name for name in coefficients if not self.identified[name]]:
             raise IdentificationError(
-                f"{purpose} needs {listing(withheld)}, which is not identified. See `fit.summary()`."
+                f"{purpose} needs {listing(withheld)}, which is not identified. See the summary."
             )
 
 

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import eigh
 from scipy.special import chdtrc
 
 from choicelens.data import names
+from choicelens.data.choice_data import ChoiceData
 from choicelens.data.formula import Formula
 from choicelens.errors import ChoiceError, listing
 from choicelens.logit.fit import Fit
@@ -38,28 +40,49 @@ def lr_test(restricted: Fit, full: Fit) -> pd.Series:
 
 
 def hausman_mcfadden(fit: Fit, without: Sequence[Any] | Any) -> pd.Series:
-    """Test a multinomial logit's IIA: do its coefficients move when alternatives are left out?"""
+    """Test a multinomial logit's IIA: do its coefficients move when alternatives are left out?
+
+    Both variances are taken at the full fit's estimates. The textbook form takes each at its own,
+    and can then turn negative, and so accept IIA, just when IIA fails badly.
+    """
     if type(fit) is not Fit or fit.data is None:
         raise ChoiceError("The Hausman-McFadden test needs a fit of `mnl` that still has its data.")
     _require_exact_likelihood(fit, "The Hausman-McFadden test")
-    left_out = [without] if np.isscalar(without) else list(without)
-    rest = fit.data.without(*left_out)
-    if len(rest.alts) < 2:
-        raise ChoiceError("The test needs two alternatives to be left.")
-    design = fit.specification.design(rest)
-    # If the base is left out, the first that is left takes its place.
-    design = replace(design, base=design.base or 0)
-    beta, top = estimate(Likelihood(design, rest.choices, rest.case_weights))
+    data, left_out = fit.data, [without] if np.isscalar(without) else list(without)
+
+    def among_the_rest(data: ChoiceData) -> Likelihood:
+        rest = data.without(*left_out)
+        if len(rest.alts) < 2:
+            raise ChoiceError("The test needs two alternatives to be left.")
+        design = fit.specification.design(rest)
+        # If the base is left out, the first that is left takes its place.
+        return Likelihood(replace(design, base=design.base or 0), rest.choices, rest.case_weights)
+
+    observed = among_the_rest(data)
+    design = observed.design
     # How the full fit's coefficients give those of the smaller model.
     mapping = pd.DataFrame(np.eye(len(fit.params)), fit.params.index).loc[design.names]
     for name in design.chooser if fit.specification.base not in design.alts else ():
         rows = [f"{name}:{alt}" for alt in design.alts[1:]]
         mapping.loc[rows] -= fit.params.index == f"{name}:{design.alts[0]}"
     to_rest = mapping.to_numpy()
-    gap = beta - to_rest @ fit.params.to_numpy()
-    variance = invert(top.information) - to_rest @ fit.covariance.to_numpy() @ to_rest.T
-    # In a finite sample the statistic can be negative, which is read as no evidence against IIA.
-    return _chi_squared(gap @ np.linalg.solve(variance, gap), len(gap))
+    implied = to_rest @ fit.params.to_numpy()
+
+    # The information that the smaller sample is expected to hold: every case counts, by its chance
+    # of choosing among the rest. Which of them it is said to choose makes no difference.
+    p = fit.predict().to_numpy() * (names.places(data.alts, design.alts) >= 0)
+    everyone = replace(data, chosen=p.argmax(axis=1)).take(p.any(axis=1))
+    chances = (data.case_weights * p.sum(axis=1))[p.any(axis=1)]
+    information = replace(among_the_rest(everyone), weights=chances)(implied).information
+    gained = invert(information) - to_rest @ fit.covariance.to_numpy() @ to_rest.T
+    # In some directions, such as those of constants alone, the two fits cannot differ.
+    shares, directions = eigh(gained, invert(information))
+    gaps = directions.T @ (estimate(observed)[0] - implied)
+    if not (free := shares > 1e-8).any():
+        raise ChoiceError(
+            "This model reproduces the shares of any subset, so IIA cannot be tested."
+        )
+    return _chi_squared((gaps[free] ** 2 / shares[free]).sum(), free.sum())
 
 
 def _require_exact_likelihood(fit: Fit, test: str) -> None:
@@ -77,4 +100,4 @@ def _variables(fit: Fit) -> set[str]:
 
 
 def _chi_squared(statistic: float, df: int) -> pd.Series:
-    return pd.Series({"statistic": statistic, "df": df, "pvalue": chdtrc(df, max(statistic, 0))})
+    return pd.Series({"statistic": statistic, "df": df, "pvalue": chdtrc(df, statistic)})

@@ -56,8 +56,9 @@ def separation_error(likelihood: Likelihood, direction: np.ndarray) -> Identific
         alone += [name] if margins.min() >= 0 or margins.max() <= 0 else []
         reach.append(abs(step) * np.abs(margins).max())
     together = [name for name, size in zip(names, reach, strict=True) if size > 0.02 * max(reach)]
+    culprit = listing(alone) or f"a combination of {listing(together)}"
     return IdentificationError(
-        f"There is separation: {listing(alone) or f'a combination of {listing(together)}'} predicts "
+        f"There is separation: {culprit} predicts "
         "some choices perfectly and is never wrong, so the estimate would be infinite. Remove that "
         "variable, merge its rare categories, or drop the cases that it decides."
     )

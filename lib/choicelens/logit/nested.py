@@ -18,7 +18,7 @@ from choicelens.logit.newton import MAX_ITERATIONS, maximise
 from choicelens.logit.scenario import Scenario
 
 FLAT_BELOW = 1e-9  # an eigenvalue of the information, scaled to a unit diagonal
-LAMBDA_RANGE = (1e-3, 1e3)
+LEAST_LAMBDA_PRECISION = 0.01  # a lambda over its standard error, with all else fixed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -80,9 +80,10 @@ def nested(
         theta, top = maximise(likelihood, start, likelihood(start), max_iterations)
     except ChoiceError as error:
         raise _no_maximum(groups) from error
-    lambdas, spread = theta[-len(groups) :], np.sqrt(np.abs(top.information.diagonal()))
-    inside = (lambdas > LAMBDA_RANGE[0]).all() and (lambdas < LAMBDA_RANGE[1]).all()
-    if not inside or np.linalg.eigvalsh(top.information / np.outer(spread, spread))[0] < FLAT_BELOW:
+    # A lambda on its way to zero or infinity stalls where the likelihood has gone flat.
+    spread = np.sqrt(np.abs(top.information.diagonal()))
+    stalled = (theta * spread)[-len(groups) :].min() < LEAST_LAMBDA_PRECISION
+    if stalled or np.linalg.eigvalsh(top.information / np.outer(spread, spread))[0] < FLAT_BELOW:
         raise _no_maximum(groups)
     variance = covariance(cov_type, likelihood, theta, top.information, data)
     fields = fit_fields(specification, data, likelihood.names, theta, variance, cov_type, top.value)

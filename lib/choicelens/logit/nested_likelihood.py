@@ -11,7 +11,7 @@ COMPLEX_STEP = 1e-20
 
 @dataclass(frozen=True)
 class Tree:
-    """Which nest each alternative is in. The first nests have a lambda to estimate; others have 1."""
+    """Which nest each alternative is in. A last nest with no lambda of its own has a 1."""
 
     nest_of: list[int]
 

@@ -41,7 +41,7 @@ class Scenario:
         self.data = data
 
     def stand_in(self, j: int, fitted: Sequence[Any]) -> Any:
-        """The fitted alternative whose coefficients alternative `j` takes; None if there is none."""
+        """The fitted alternative whose coefficients alternative `j` takes, if any."""
         if j in self.like:
             return fitted[names.locate("fitted alternative", self.like[j], fitted)]
         spelt = names.spelling(self.data.alts[j])
@@ -74,7 +74,7 @@ def _new_alternative(alt: Any, variable: str, base: Any) -> ChoiceError:
     borrow = f"borrow a fitted alternative's with `like={{{alt!r}: {base!r}}}`"
     if variable == CONSTANT:
         return ChoiceError(
-            f"`{alt}` was not among the fitted alternatives, so its constant is unknown. Assume one "
+            f"`{alt}` is not a fitted alternative, so its constant is unknown. Assume one "
             f"with `constants={{{alt!r}: 0.0}}`, or {borrow}."
         )
     return ChoiceError(f"`{alt}` is new, so it has no coefficient for `{variable}`: {borrow}.")

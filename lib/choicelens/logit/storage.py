@@ -68,8 +68,8 @@ def read(folder: Path) -> Stored:
     document = json.loads((folder / FIT_FILE).read_bytes(), object_hook=_integer_keys)
     if document["format_version"] > FORMAT_VERSION:
         raise ChoiceError(
-            f"`{folder}` has format version {document['format_version']}, and this choicelens reads "
-            f"up to {FORMAT_VERSION}. Upgrade choicelens."
+            f"`{folder}` has format version {document['format_version']}, and this choicelens "
+            f"reads up to {FORMAT_VERSION}. Upgrade choicelens."
         )
     Formula.parse(document["specification"]["formula"])
     arrays = {}

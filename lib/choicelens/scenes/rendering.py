@@ -73,8 +73,8 @@ def _contents(data: ChoiceData) -> np.ndarray:
     if (bad := values != values.round().clip(lowest, highest)).any():
         variable, entry = np.argwhere(bad)[0]
         raise ChoiceError(
-            f"The value in {columns.describe(DEPICTED[variable], entry)} cannot be drawn: it must be "
-            f"a whole number from {lowest[variable, 0]} to {highest[variable, 0]}."
+            f"The value in {columns.describe(DEPICTED[variable], entry)} cannot be drawn: it "
+            f"must be a whole number from {lowest[variable, 0]} to {highest[variable, 0]}."
         )
     contents = values.astype(np.int8).reshape(len(DEPICTED), len(SIDES), -1).T
     if (crowded := contents[..., :SIGNAL].sum(axis=2).max(axis=1) > MOST_CHARACTERS).any():

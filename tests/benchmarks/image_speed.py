@@ -1,0 +1,70 @@
+"""Rendering against a plain Pillow loop, and the cost of one default fit. Simulated dilemmas."""
+
+import resource
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import choicelens as cl
+from choicelens.scenes import street
+
+OUTPUT = Path(__file__).parents[2] / "reports/image_speed.csv"
+CHARACTERS = cl.datasets.CHARACTERS
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def render(data):
+    images = cl.scenes.render(data).images
+    for batch in np.array_split(np.arange(len(data)), len(data) // 500):
+        images.pixels(batch)
+
+
+def paste_one_by_one(data):
+    """The characters alone, so the peer does less than the renderer."""
+    road, rng = street.road(street.WIDTH, street.HEIGHT), np.random.default_rng(0)
+    sprites = [cl.scenes.sprite(name, street.TILE) for name in CHARACTERS]
+    for dilemma in data.table[CHARACTERS].to_numpy().reshape(len(data), 2, -1):
+        scene = road.copy()
+        for places, counts in zip(street.PLACES, dilemma, strict=True):
+            for i, (y, x) in zip(
+                np.arange(20).repeat(counts), rng.permutation(places), strict=False
+            ):
+                scene.paste(sprites[i], (int(x), int(y)), sprites[i])
+        np.asarray(scene)
+
+
+def main():
+    data = cl.simulate.moral_machine(15_000, seed=11, nonlinear=True)
+    listed = [name for name in cl.datasets.VARIABLES if name != "Man"]
+    measures = {}
+    for name, hide in {"inpainted": listed, "untouched": []}.items():
+        measures[f"orthogonal fit, 15,000 {name} scenes, with rendering (s)"] = seconds(
+            lambda hide=hide: cl.lmnl(
+                " + ".join(listed), cl.scenes.render(data, hide), progress=False
+            )
+        )
+    measures["peak memory of those fits (GB)"] = (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    )
+    for name, only in {"pedestrians": True, "all kinds": False}.items():
+        data = cl.simulate.moral_machine(50_000, seed=11, pedestrians_only=only)
+        measures[f"rendering, {name} (scenes a second)"] = len(data) / seconds(
+            lambda d=data: render(d)
+        )
+    measures["a Pillow loop (scenes a second)"] = len(data) / seconds(
+        lambda: paste_one_by_one(data)
+    )
+    table = pd.Series(measures, name="value").rename_axis("measure").round(1)
+    print(table)
+    table.to_csv(OUTPUT)
+
+
+if __name__ == "__main__":
+    main()

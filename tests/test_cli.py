@@ -1,0 +1,89 @@
+import json
+
+import choicelens as cl
+import nbformat
+import pytest
+from choicelens.cli import main
+from conftest import widen
+
+NOTEBOOK = """# %% [markdown]
+# # A <test>
+
+# %% tags=["parameters"]
+seed = 0
+source = "builtin"
+share = 0.5
+loud = True
+
+# %% tags=["hide-input"]
+import pandas as pd
+import choicelens as cl
+
+assert seed != 13, "unlucky"
+cl.results.record("seen", pd.DataFrame([{"seed": seed, "share": share, "loud": loud}]))
+"""
+LONG = ["--case", "id", "--alt", "mode", "--choice", "chosen"]
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+@pytest.fixture
+def notebook(tmp_path):
+    (tmp_path / "probe.py").write_text(NOTEBOOK)
+    return tmp_path / "probe.py"
+
+
+def test_fit_long_and_wide(trips, tmp_path, capsys):
+    trips.to_csv(tmp_path / "long.csv", index=False)
+    widen(trips).to_excel(tmp_path / "wide.xlsx")
+    expected = cl.mnl("cost | income", cl.ChoiceData.from_long(trips, person="person"), base="car")
+    shared = ["--formula", "cost | income", "--person", "person", "--base", "car"]
+    assert run("fit", tmp_path / "long.csv", *LONG, *shared, "--out", tmp_path / "fit") == 0
+    assert capsys.readouterr().out.strip() == str(expected) == str(cl.load(tmp_path / "fit"))
+    assert run("fit", tmp_path / "wide.xlsx", "--choice", "mode", *shared, "--json") == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert printed["params"] == pytest.approx(expected.params.to_dict())
+    assert printed["bse"] == pytest.approx(expected.bse.to_dict())
+
+
+def test_a_fault_is_one_line_and_a_failure(trips, tmp_path, capsys):
+    trips.to_csv(tmp_path / "long.csv", index=False)
+    assert run("fit", tmp_path / "long.csv", *LONG, "--formula", "cots") == 1
+    assert (
+        capsys.readouterr().err == "choicelens: There is no column `cots`. Did you mean `cost`?\n"
+    )
+
+
+def test_run_passes_typed_parameters_and_a_failure_keeps_the_last_result(
+    notebook, tmp_path, capsys
+):
+    out = ["--out", tmp_path / "out"]
+    parameters = ["-p", "loud", "false", "-p", "share", "1", "-p", "seed", "3"]
+    assert run("run", notebook, *parameters, *out, "--html", tmp_path / "html") == 0
+    assert "A &lt;test&gt;" in (tmp_path / "html/index.html").read_text()
+    assert "<details>" in (tmp_path / "html/probe.html").read_text(encoding="utf-8")
+    assert run("run", notebook, "-p", "seed", "13", *out) == 1
+    assert "unlucky" in capsys.readouterr().err
+    seen = cl.results.recorded(tmp_path / "out/probe.ipynb")["seen"]
+    assert seen.to_dict("records") == [{"seed": 3, "share": 1.0, "loud": False}]
+    assert "unlucky" in str(nbformat.read(tmp_path / "out/probe.failed.ipynb", 4).cells[-1].outputs)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("sed", "1", "Did you mean `seed`"),
+        ("seed", "1.5", "whole number"),
+        ("seed", "-1", "0 or more"),
+        ("source", "rael", "Did you mean `real`"),
+        ("loud", "maybe", "true or false"),
+    ],
+)
+def test_bad_parameters_stop_the_run_before_it_starts(
+    notebook, tmp_path, capsys, name, value, message
+):
+    assert run("run", notebook, "-p", name, value, "--out", tmp_path / "out") == 1
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()

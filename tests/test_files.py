@@ -1,0 +1,93 @@
+"""Files as people save them."""
+
+import choicelens as cl
+import pandas as pd
+import pytest
+from conftest import assert_same_fit
+
+
+def fit(source):
+    return cl.mnl("cost + time | income", cl.ChoiceData.from_long(source, person="person"))
+
+
+TEXTS = {
+    "plain": lambda t: t.to_csv(index=False),
+    "semicolons and decimal commas": lambda t: t.to_csv(index=False, sep=";", decimal=","),
+    "semicolons and points": lambda t: t.to_csv(index=False, sep=";"),
+    "quoted decimal commas": lambda t: t.to_csv(index=False, decimal=","),
+    "tabs": lambda t: t.to_csv(index=False, sep="\t"),
+    "BOM and CRLF": lambda t: "\ufeff" + t.to_csv(index=False, lineterminator="\r\n"),
+    "title": lambda t: "Trips, by mode\n\n" + t.to_csv(index=False),
+    "empty rows": lambda t: t.to_csv(index=False).replace("\n7,", "\n\n,,,\n7,") + "\n\n",
+    "capitals and padding": lambda t: t.rename(columns=lambda c: f" {c.upper()} ").to_csv(
+        index=False
+    ),
+    "labels in mixed case": lambda t: t.to_csv(index=False).replace(",car,", ",Car ,", 9),
+    "long ids": lambda t: (
+        t.assign(id=[f"{10**22 + i}" for i in t["id"]]).to_csv(index=False) + ",,\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("form", TEXTS)
+def test_text_forms(trips, tmp_path, form):
+    path = tmp_path / "trips.csv"
+    path.write_bytes(TEXTS[form](trips).encode())
+    assert_same_fit(fit(path), fit(trips))
+
+
+def test_other_formats(trips, tmp_path):
+    trips.to_excel(tmp_path / "t.xlsx", index=False, startrow=2)
+    trips.to_parquet(tmp_path / "t.parquet")
+    trips.to_csv(tmp_path / "t.csv.gz", index=False)
+    for path in tmp_path.iterdir():
+        assert_same_fit(fit(path), fit(trips))
+
+
+def test_an_alternative_may_be_called_none(trips, tmp_path):
+    trips.replace({"rail": "None"}).to_csv(tmp_path / "t.csv", index=False)
+    assert "asc:None" in fit(tmp_path / "t.csv").params
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(";", "."), ("\t", ","), (",", ",")])
+def test_thousands_separators_are_not_taken_for_decimals(trips, tmp_path, separator, mark):
+    whole = trips.round().astype({"time": int, "income": int})
+    whole["cost"] = [f"{cost * 150:,.0f}".replace(",", mark) for cost in whole["cost"]]
+    whole.to_csv(tmp_path / "t.csv", index=False, sep=separator)
+    with pytest.raises(cl.ChoiceError, match=r"column `cost`.*thousands"):
+        fit(tmp_path / "t.csv")
+
+
+def test_a_fault_is_given_by_its_row_in_the_file(trips, tmp_path):
+    trips.loc[9, "cost"] = None
+    (tmp_path / "t.csv").write_text("Title\n" + trips.to_csv(index=False))
+    with pytest.raises(cl.ChoiceError, match="row 12, column `cost`"):
+        fit(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", b"", "empty"),
+        ("t.csv", "id,mode,chosen,person\n1,vélo,1,1".encode("latin-1"), "UTF-8"),
+        ("t.csv", b"id,mode,chosn,person\n1,car,1,1", "Did you mean `chosn`"),
+        ("t.csv", b"id,mode,chosen,person,cost,cost\n1,car,1,1,2,3", "More than one.*`cost`"),
+        ("t.csv", b"id,mode,chosen,person,cost\n1,car,1,1,2,5\n1,bus,0,1,3,5", "more cells"),
+        ("t.xlsx", b"not a workbook", "cannot be read"),
+        ("t.parquet", b"not parquet", "cannot be read"),
+    ],
+)
+def test_unreadable_files(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(cl.ChoiceError, match=message):
+        fit(tmp_path / name)
+
+
+def test_oversized_input_is_refused(tmp_path):
+    with (tmp_path / "t.csv").open("wb") as file:
+        file.truncate(5 * 2**30)
+    with pytest.raises(cl.ChoiceError, match="limit"):
+        fit(tmp_path / "t.csv")
+    each_its_own = pd.DataFrame({"id": range(20_000), "mode": range(20_000), "chosen": 1})
+    with pytest.raises(cl.ChoiceError, match="limit"):
+        cl.ChoiceData.from_long(each_its_own)

@@ -1,0 +1,111 @@
+"""Images of a world that has nothing to do with dilemmas, and then a few scenes."""
+
+import subprocess
+import sys
+
+import choicelens as cl
+import numpy as np
+import pandas as pd
+import pytest
+from choicelens.hybrid import inputs
+from conftest import needs
+from PIL import Image
+
+LISTED = [name for name in cl.datasets.VARIABLES if name != "Man"]
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """Simulated: redness pleases and goes with price; greenness shows `size`, which is listed."""
+    folder, rng, n = tmp_path_factory.mktemp("shop"), np.random.default_rng(0), 1500
+    red, size = rng.random((2, 300))
+    for i in range(300):
+        pixels = np.array([200 * red[i], 200 * size[i], 90]) + rng.uniform(
+            0, 50, (20 + i % 9, 24, 3)
+        )
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{i}.{['png', 'jpg'][i % 2]}")
+    item = rng.integers(300, size=2 * n)
+    table = pd.DataFrame({"id": np.arange(n).repeat(2), "mode": ["a", "b"] * n, "size": size[item]})
+    table["photo"] = [f"{i}.{['png', 'jpg'][i % 2]}" for i in item]
+    table["price"] = 2 * red[item] + rng.normal(0, 0.7, 2 * n)
+    utility = -table["price"] + table["size"] + 4 * red[item] + rng.gumbel(size=2 * n)
+    table["chosen"] = utility == utility.groupby(table["id"]).transform("max")
+    table.to_csv(folder / "shop.csv", index=False)
+    return folder / "shop.csv"
+
+
+def test_a_picture_for_each_alternative(shop, tmp_path):
+    data = cl.ChoiceData.from_long(shop, image="photo")
+    fit = cl.lmnl("price + size", data, check_every=20, patience=3)
+    assert fit.identified.to_dict() == {"price": True, "size": False}
+    assert abs(fit.params["price"] + 1) < 3.5 * fit.bse["price"]
+    assert cl.mnl("price + size", data).params["price"] > -0.4
+    fit.save(tmp_path)
+    code = "import sys, choicelens as cl; print(cl.load(sys.argv[1]).score(sys.argv[2])['llf'])"
+    printed = subprocess.run(
+        [sys.executable, "-c", code, tmp_path, shop], capture_output=True, check=True
+    )
+    assert float(printed.stdout) == pytest.approx(fit.score()["llf"])
+
+
+def test_one_file_for_a_whole_case_is_a_scene(tmp_path):
+    for side in range(2):
+        Image.fromarray(np.uint8(255 * (np.indices((32, 32))[1] // 16 == side))).save(
+            tmp_path / f"{side}.png"
+        )
+    rng = np.random.default_rng(0)
+    lit = rng.integers(2, size=400)
+    table = pd.DataFrame({"scene": [tmp_path / f"{side}.png" for side in lit]})
+    table["pick"] = np.where(rng.random(400) < 0.9, lit, 1 - lit)
+    data = cl.ChoiceData.from_wide(table, "pick", image="scene")
+    assert cl.lmnl("1", data, method="joint", epochs=8).score()["accuracy"] > 0.85
+
+
+def test_every_unreadable_image_is_listed(shop):
+    table = pd.read_csv(shop).assign(photo=lambda t: [shop.parent / name for name in t["photo"]])
+    table.loc[[3, 8], "photo"] = [shop.parent / "gone.png", shop]
+    with pytest.raises(cl.ChoiceError, match=r"(?=.*gone\.png)(?=.*shop\.csv)"):
+        cl.ChoiceData.from_long(table, image="photo")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"backbone": "resnet18"},
+        {"backbone": "test_vit"},
+        {"backbone": "mobilenetv3_small_050", "bfloat16": False},
+        {"backbone": "resnet18", "profile": "paper"},  # untrained, so that nothing is downloaded
+    ],
+)
+def test_other_backbones_train_and_reload(tmp_path, options):
+    shown = cl.scenes.render(cl.simulate.moral_machine(64), width=80)
+    fit = cl.lmnl("CrossingSignal", shown, method="joint", epochs=2, **options)
+    without_pictures = cl.scenes.render(shown, hide=["Man", *LISTED], width=80)
+    assert not np.allclose(fit.predict(), fit.predict(without_pictures), rtol=0, atol=1e-7)
+    fit.save(tmp_path)
+    np.testing.assert_allclose(cl.load(tmp_path).predict(shown), fit.predict(), atol=1e-6)
+    with pytest.raises(cl.ChoiceError, match="shape"):
+        fit.predict(cl.scenes.render(shown))
+
+
+def test_an_unknown_backbone():
+    with pytest.raises(cl.ChoiceError, match=r"no backbone `resnet180`\. Did you mean"):
+        cl.lmnl(
+            "CrossingSignal", cl.scenes.render(cl.simulate.moral_machine(200)), backbone="resnet180"
+        )
+
+
+def test_scenes_too_many_to_cache_give_the_same_fit(monkeypatch):
+    shown = cl.scenes.render(cl.simulate.moral_machine(200))
+    cached = cl.lmnl("CrossingSignal", shown, method="joint", epochs=1)
+    monkeypatch.setattr(inputs, "CACHE_BYTES", 0)
+    assert cl.lmnl("CrossingSignal", shown, method="joint", epochs=1).llf == cached.llf
+
+
+@needs("moral_machine_us_sample.csv.gz")
+def test_inpainting_recovers_the_real_coefficients():
+    train, test = cl.scenes.render(cl.datasets.moral_machine(), hide=LISTED).split(0.25)
+    full, fit = cl.mnl(" + ".join(cl.datasets.VARIABLES), train), cl.lmnl(" + ".join(LISTED), train)
+    # The stored median is far below this bound, which has to hold for one fit on any machine.
+    assert cl.ratio_error(fit, full) < 0.18
+    assert abs(fit.score(test)["loss"] - full.score(test)["loss"]) < 0.005

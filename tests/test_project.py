@@ -1,0 +1,63 @@
+"""The repository's parts stay in step with each other."""
+
+import ast
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import nbformat
+import pytest
+import yaml
+from choicelens.batch import notebooks
+from packaging.requirements import Requirement
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["errors", "checkout", "data", "logit", "scenes", "training", "hybrid", "loading"]
+LAYERS += ["plots", "batch", "cli"]
+CONDA_NAMES = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base"}
+
+
+@pytest.mark.parametrize("notebook", notebooks.find([]), ids=lambda notebook: notebook.name)
+def test_each_committed_notebook_is_its_source_executed(notebook):
+    def content(cells):
+        return [(cell.cell_type, cell.source, cell.metadata.get("tags", [])) for cell in cells]
+
+    executed = nbformat.read(notebook.source.with_suffix(".ipynb"), 4).cells
+    assert content(executed) == content(notebook.read().cells), "run `make notebooks`"
+    code = [cell for cell in executed if cell.cell_type == "code"]
+    # nbval skips the comparison of a cell that has no count.
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert not [o for cell in code for o in cell.outputs if o.get("name") == "stderr"]
+    assert (
+        notebook.defaults().items() >= {"seed": 0, "source": "builtin", "profile": "quick"}.items()
+    )
+
+
+def test_environment_and_constraints_follow_pyproject():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = list(
+        map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"])
+    )
+    conda = set(yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"])
+    assert conda - {"python=3.12", "pip"} == {
+        f"{CONDA_NAMES.get(r.name, r.name)}{r.specifier}" for r in wanted
+    }
+    pins = dict(re.findall(r"(?m)^(\S+)==(\S+)$", (ROOT / "constraints.txt").read_text()))
+    assert all(pins[requirement.name] in requirement.specifier for requirement in wanted)
+
+
+def test_imports_run_one_way():
+    library = ROOT / "lib/choicelens"
+    for path in library.rglob("*.py"):
+        layer = path.relative_to(library).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("choicelens."):
+                assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(layer), path
+                assert layer != "hybrid" or not re.search("scenes|dilemma|moral", node.module), path
+
+
+def test_classical_work_does_not_import_torch():
+    code = "import sys, choicelens as cl; cl.mnl('price', cl.simulate.confounded(99)); cl.scenes"
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)

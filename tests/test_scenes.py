@@ -1,0 +1,111 @@
+import choicelens as cl
+import numpy as np
+import pytest
+from choicelens.scenes import masks
+from choicelens.scenes.rendering import DEPICTED
+from hypothesis import given
+from hypothesis import strategies as st
+
+DATA = cl.simulate.moral_machine(200, pedestrians_only=False)
+subsets = st.lists(st.sampled_from(DEPICTED), min_size=1, unique=True)
+
+
+def paint(data=DATA, **options):
+    return cl.scenes.render(data, **options).images.pixels(np.arange(len(data)))[:, 0]
+
+
+def emptied(names):
+    return DATA.assign(**dict.fromkeys(names, 0))
+
+
+def test_a_scene_depends_on_its_id_and_seed_alone():
+    some = np.array([150, 3, 77])
+    np.testing.assert_array_equal(paint(DATA.take(some), seed=4), paint(seed=4)[some])
+    assert (paint(seed=4) != paint(seed=5)).any(axis=(1, 2, 3)).all()
+
+
+def test_every_variable_looks_different_and_shows_on_its_own_side():
+    blank = emptied(DEPICTED).take([0])
+    regions = cl.scenes.render(blank).images.regions
+    scenes = [paint(blank)[0], paint(blank.assign(CrossingSignal=[0, -1]))[0]]
+    scenes += [paint(blank.assign(**{name: [0, 1]}))[0] for name in DEPICTED]
+    aside = np.array([regions["aside"].crop(scene) for scene in scenes], dtype=int)
+    differing = (np.abs(aside[:, None] - aside).max(axis=-1) > 40).sum(axis=(2, 3))
+    assert differing[~np.eye(len(scenes), dtype=bool)].min() > 30
+    for scene in scenes:
+        regions["aside"].crop(scene)[:] = 0
+    assert (np.array(scenes) == scenes[0]).all()
+
+
+def test_each_character_counted_is_drawn():
+    men = emptied(DEPICTED).assign(Man=np.arange(400) % 6)
+    shown, shirt = cl.scenes.render(men), (0x16, 0x73, 0xFF)
+    pixels = [box.crop(paint(men)) for box in shown.images.regions.values()]
+    areas = np.stack([(side == shirt).all(axis=-1).sum(axis=(1, 2)) for side in pixels], axis=1)
+    assert areas[0, 1] > 0
+    np.testing.assert_array_equal(areas, areas[0, 1] * men.wide("Man"))
+
+
+@given(subsets)
+def test_inpainting_equals_never_having_been_there(hide):
+    np.testing.assert_array_equal(paint(hide=hide), paint(emptied(hide)))
+    assert (paint(hide=hide) != paint()).any()
+
+
+@pytest.mark.parametrize("how", ["inpaint", "black"])
+@pytest.mark.parametrize("nothing", [{"scale": 0}, {"congruence": 1}])
+def test_no_mask_changes_nothing(how, nothing):
+    np.testing.assert_array_equal(paint(hide=DEPICTED, how=how, **nothing), paint())
+
+
+def test_congruence_is_the_share_left_untouched():
+    untouched = (paint(hide=DEPICTED, congruence=0.3) == paint()).all(axis=(1, 2, 3))
+    assert untouched.mean() == pytest.approx(0.3, abs=0.1)
+
+
+def test_black_boxes_hide_the_kind_and_come_with_decoys():
+    options = {"hide": ["Dog", "Cat"], "how": "black"}
+    dogs, cats = (paint(emptied(DEPICTED).assign(**{pet: 2}), **options) for pet in ("Dog", "Cat"))
+    np.testing.assert_array_equal(dogs, cats)
+    boxes = ((dogs[:, :, :80] == 0).all(axis=-1).sum(axis=(1, 2)) / 16**2).round()
+    assert set(boxes) == {2, 3, 4, 5}
+
+
+@given(st.floats(0, 1), st.sampled_from([(16, 16), (28, 10), (64, 64)]))
+def test_a_mask_covers_the_share_asked_for(scale, size):
+    covered = masks.rectangles(scale, np.random.default_rng(0).random((50, 3)), *size)
+    np.testing.assert_allclose(covered.mean(axis=(1, 2)), scale, atol=0.5 / size[1] + 1e-9)
+
+
+@pytest.mark.parametrize("width", [40, 97, 224, 640])
+def test_any_resolution_shows_the_same_scene(width):
+    def coarse(pixels):
+        rows, columns = (
+            np.linspace(0, n, k, endpoint=False).astype(int)
+            for n, k in zip(pixels.shape[1:3], (4, 10), strict=True)
+        )
+        return np.add.reduceat(
+            np.add.reduceat(pixels / pixels[0].size, rows, 1), columns, 2
+        ).reshape(20, -1)
+
+    some = DATA.take(np.arange(20))
+    blank = emptied(DEPICTED).take(np.arange(20))
+    ours, usual = (coarse(1.0 * paint(some, width=w) - paint(blank, width=w)) for w in (width, 160))
+    assert paint(some, width=width).shape[2] == width
+    assert np.corrcoef(ours.ravel(), usual.ravel())[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (DATA, {"hide": ["Gril"]}, "Did you mean `Girl`"),
+        (DATA, {"how": "blur"}, "`blur`"),
+        (DATA, {"scale": 50}, "`scale`"),
+        (DATA, {"width": 10**6}, "`width`"),
+        (DATA.assign(Dog=0.5), {}, "row 0, column `Dog`"),
+        (DATA.assign(Dog=5), {}, "more than 5 characters"),
+    ],
+)
+def test_what_cannot_be_drawn(data, options, message):
+    with pytest.raises(cl.ChoiceError, match=message):
+        cl.scenes.render(data, **options)
