@@ -52,14 +52,15 @@ calibration: $(CALIBRATIONS)
 reports/build/calibration/%.csv: experiments/calibrate.py $(LIBRARY) | $(READY)
 	$(BIN)/python experiments/calibrate.py $* $@
 
-# Biogeme needs an older pandas than ours, so the peers get an environment of their own.
+# Biogeme needs an older pandas and tomlkit, so the peers get an environment of their own.
 PEERS ?= reports/build/peers
 
 benchmarks: $(READY) $(PEERS)/.ready
 	$(BIN)/python tests/benchmarks/logit_speed.py $(PEERS)/bin/python
 	$(BIN)/python tests/benchmarks/image_speed.py
+	$(BIN)/python experiments/summarise.py
 
 $(PEERS)/.ready:
 	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/python -m pip install --quiet xlogit statsmodels biogeme
+	$(PEERS)/bin/python -m pip install --quiet xlogit statsmodels biogeme 'tomlkit<0.14'
 	touch $@

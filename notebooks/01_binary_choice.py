@@ -157,15 +157,15 @@ costs, times = np.linspace(-0.45, -0.15, 45), np.linspace(-4.5, -1.5, 45)
 top = log_likelihood(by_hand["logit"].to_numpy())
 below = [[top - log_likelihood(np.array([c, t])) for c in costs] for t in times]
 rings = ax.contour(costs, times, below, [3, 10, 25, 50, 100], colors=cl.plots.BLUE, linewidths=1)
-ax.clabel(rings, fmt="%d below the top")
+ax.clabel(rings, fmt="−%d")
 ax.plot(*by_hand["logit"], "o", color=cl.plots.BLUE, label="maximum")
 ax.plot(*truth, "+", color="black", ms=12, label="truth")
 cl.plots.legend(ax)
 
 # %% [markdown]
-# There is one summit, so any climber finds it. Its sharpness is our precision: the innermost ring
-# holds the values that the data cannot reject at the 5% level, and **standard errors** are read
-# from the curvature at the top. statsmodels does both for us. Does it agree?
+# There is one summit, so any climber finds it. Its sharpness is our precision: the innermost ring,
+# 3 below the top, holds the values that the data cannot reject at the 5% level, and **standard
+# errors** are read from the curvature there. statsmodels does both for us. Does it agree?
 
 # %%
 fits = {

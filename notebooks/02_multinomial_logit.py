@@ -168,7 +168,7 @@ elasticities.round(2)
 slower = data.assign(time=lambda t: t["time"] * np.where(t["mode"] == other, 1.5, 1))
 cl.plots.intervals(
     {"as things are": fit.share_intervals(), f"{other} 50% slower": fit.share_intervals(slower)},
-    title=f"When {other} slows down, every other mode gains",
+    title=f"Slow the {other} down, and every other mode gains",
     xlabel=f"predicted share, with 95% interval ({data.label})",
 )
 

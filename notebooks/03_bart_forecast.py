@@ -14,8 +14,7 @@
 # that nobody has yet been able to choose?
 #
 # You will try two ways: borrowing from cities that have rail, and describing the new mode by its
-# cost and time. Both work, and each hangs on one assumption that the data cannot check. It runs in
-# a few seconds.
+# cost and time. Each hangs on one assumption that the data cannot check. It runs in a few seconds.
 
 # %% tags=["parameters"]
 seed = 0
@@ -227,7 +226,7 @@ for i, (alt, constant) in enumerate(sorted(constants.items(), key=lambda pair: p
 cl.plots.legend(ax)
 
 # %% [markdown]
-# With a well-chosen analogue the forecast is good, and with a poor one it is far out. The spread
+# Some constant would give the right forecast, but no analogue need have it, and the spread
 # between the guesses dwarfs the interval around any of them. McFadden's near-perfect figure was
 # careful modelling and some luck, and an honest forecast shows this whole curve.
 

@@ -196,16 +196,13 @@ cl.results.record("swissmetro", scores.join(gains).reset_index(names="model"))
 scores.round(0).rename_axis(columns=f"test log-likelihood, {panel.label}")
 
 # %% tags=["hide-input", "figure-swissmetro"]
-ax = cl.plots.axes(
-    "Split by row, a network scores by remembering people",
-    f"test log-likelihood gained over the MNL ({panel.label})",
-    height=2.8,
-)
 rivals = (scores - scores.loc["MNL"]).drop("MNL")
-rivals.T.plot.barh(ax=ax, color=[cl.plots.colour(name) for name in rivals.index], legend=False)
-ax.axvline(0, color="black")
-ax.invert_yaxis()
-cl.plots.legend(ax)
+cl.plots.bars(
+    rivals.T,
+    [cl.plots.colour(name) for name in rivals.index],
+    title="Split by row, a network scores by remembering people",
+    xlabel=f"test log-likelihood gained over the MNL ({panel.label})",
+)
 
 # %% [markdown]
 # Twelve traits nearly identify a person. When that person's other answers are in the training set,

@@ -116,13 +116,13 @@ pd.DataFrame(
 
 # %% tags=["hide-input"]
 lead = pd.DataFrame({c: data.wide(c).eval("aside - ahead") for c in cl.datasets.CHARACTERS})
-ax = cl.plots.axes(
-    "Where one side has more men, the other has more of their counterparts",
-    f"correlation with Man, of the difference between the sides ({data.label})",
-    height=4.5,
+cl.plots.bars(
+    lead.corr()[["Man"]].drop("Man").sort_values("Man"),
+    [cl.plots.GREY],
+    title="Where one side has more men, the other has more of their counterparts",
+    xlabel=f"correlation with Man, of the difference between the sides ({data.label})",
 )
-lead.corr()["Man"].drop("Man").sort_values().plot.barh(ax=ax, color=cl.plots.GREY, width=0.8)
-ax.grid(False, axis="y")
+
 # %% [markdown]
 # An old man usually faces a man whom the table no longer shows. Respondents spare that invisible
 # man, and the model can only conclude that they think little of the old one. The repair is to get

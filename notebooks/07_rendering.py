@@ -128,14 +128,13 @@ explained = pd.DataFrame(
 )
 
 # %% tags=["hide-input"]
-ax = cl.plots.axes(
-    "After inpainting, the picture tells only of the men",
-    f"R² of a detector on test scenes ({data.label})",
-    height=5.5,
+cl.plots.bars(
+    explained,
+    [cl.plots.GREY, cl.plots.GREEN],
+    title="After inpainting, the picture tells only of the men",
+    xlabel=f"R² of a detector on test scenes ({data.label})",
 )
-explained.plot.barh(ax=ax, color=[cl.plots.GREY, cl.plots.GREEN], width=0.8, legend=False)
-ax.invert_yaxis()
-cl.plots.legend(ax)
+
 # %% [markdown]
 # `Man` is still read almost perfectly, and the rest has all but vanished. What little remains is
 # no flaw in the erasing. Men tend to stand beside women and not beside dogs, so a picture of men
@@ -170,13 +169,13 @@ if default_run:
 #
 # ## Exercises
 #
-# **1.** Real masks are imperfect. Draw the examples with half of each hidden tile removed
+# **1.** Real masks are imperfect. Draw the examples with half of each character removed
 # (`scale=0.5`), once by inpainting and once by black boxes (`how="black"`). Can you still name
 # the characters?
 
 # %% tags=["hide-cell"]
 halves = {
-    how: cl.scenes.render(data, hide=hidden, how=how, scale=0.5, seed=seed, width=640)
+    how: cl.scenes.render(data, hide=names, how=how, scale=0.5, seed=seed, width=640)
     for how in ("inpaint", "black")
 }
 cl.plots.scenes(halves, examples, title="Half a mask leaves a lot to see")

@@ -79,6 +79,8 @@ def test_wide_faults_name_the_wide_column(trips):
         cl.mnl(FORMULA, wide(table.drop(columns="cost.bus"), "mode"))
     with pytest.raises(cl.ChoiceError, match=r"`rail`.*one of `bus`, `car`"):
         wide(table, "mode", ["bus", "car"])
+    with pytest.raises(cl.ChoiceError, match=r"`cost\.rail`.*nobody chose"):
+        wide(table.query("mode != 'rail'"), "mode")
 
 
 def test_missing_row_is_unavailable_and_its_blanks_are_ignored(trips):

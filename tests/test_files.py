@@ -37,7 +37,9 @@ def test_text_forms(trips, tmp_path, form):
 
 
 def test_other_formats(trips, tmp_path):
-    trips.to_excel(tmp_path / "t.xlsx", index=False, startrow=2)
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"Notes": ["see the next sheet"]}).to_excel(book, sheet_name="cover")
+        trips.to_excel(book, index=False, startrow=2)
     trips.to_parquet(tmp_path / "t.parquet")
     trips.to_csv(tmp_path / "t.csv.gz", index=False)
     for path in tmp_path.iterdir():

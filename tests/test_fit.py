@@ -69,6 +69,16 @@ def test_adding_an_alternative(trips, fit):
         cl.mnl("cost | income", long(trips)).shares(with_tram(trips), constants={"tram": 0})
 
 
+def test_adding_an_alternative_to_a_wide_table(trips, fit):
+    table = widen(trips)
+    table[["cost.tram", "time.tram"]] = table[["cost.rail", "time.rail"]]
+    wide = cl.mnl("cost + time", cl.ChoiceData.from_wide(widen(trips), "mode"))
+    assumed = {"constants": {"tram": -0.5}}
+    np.testing.assert_allclose(
+        wide.shares(table, **assumed), fit.shares(with_tram(trips), **assumed)
+    )
+
+
 def test_share_intervals_of_constants_alone_are_binomial(trips):
     table = cl.mnl("1", long(trips)).share_intervals()
     np.testing.assert_allclose(

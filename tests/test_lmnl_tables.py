@@ -111,6 +111,14 @@ def test_a_very_rare_alternative_is_no_obstacle(trips):
     assert abs(fit.params["cost"] + 0.3) < 4 * fit.bse["cost"]
 
 
+def test_the_networks_constants_count_even_if_the_formula_has_none(shoppers):
+    data = shoppers.assign(first=lambda t: t["product"] == "p1")
+    with pytest.raises(cl.IdentificationError, match="`first` are collinear"):
+        cl.lmnl("price + first | 0", data, learn=LEARN)
+    fit = cl.lmnl("price | 0", data, learn=LEARN, **BRIEF)
+    np.testing.assert_allclose(fit.shares(), data.shares(), atol=0.01)
+
+
 def test_a_non_finite_loss_is_an_error(shoppers):
     with pytest.raises(cl.ConvergenceError, match=r"non-finite.*`rate`"):
         cl.lmnl(FORMULA, shoppers, learn=LEARN, rate=1e20)

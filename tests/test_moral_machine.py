@@ -70,6 +70,12 @@ def test_counts_every_dropped_row_with_its_reason(official, tmp_path):
     assert len(data) == 150 and data.dropped.sum() + 300 == 602
 
 
+def test_a_file_saved_again_by_hand(official, tmp_path):
+    text = official.rename(columns=str.lower).to_csv(index=False, sep=";")
+    (tmp_path / "saved.csv").write_text(f"Responses\n\n{text}")
+    assert len(cl.datasets.moral_machine(tmp_path / "saved.csv")) == 300
+
+
 def test_the_wrong_file(official, tmp_path):
     official.drop(columns="Cat").to_csv(tmp_path / "survey.csv", index=False)
     with pytest.raises(cl.ChoiceError, match="`Cat`"):

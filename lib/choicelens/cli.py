@@ -1,6 +1,7 @@
 """The `choicelens` command."""
 
 import argparse
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from choicelens.errors import ChoiceError
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 1 if the input cannot be used."""
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the letters of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments.command(arguments)
     except (ChoiceError, OSError) as error:

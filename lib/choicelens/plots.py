@@ -22,7 +22,7 @@ METHOD_COLOURS = {
     "joint": RED,
     "nested": PINK,
     "without": ORANGE,
-    "probit": SKY,
+    "probit": GREY,
     "MNL": BLUE,
     "logit": BLUE,
 }
@@ -129,6 +129,17 @@ def ratios(
     )
 
 
+def bars(table: pd.DataFrame, colours: Sequence[str], *, title: str, xlabel: str) -> None:
+    """Horizontal bars: a group for each row, and a colour for each column."""
+    ax = axes(title, height=1.8 + 0.08 * (len(table) + table.size))
+    table.plot.barh(ax=ax, color=colours, width=0.8, legend=False, xlabel=xlabel, ylabel="")
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.grid(False, axis="y")
+    ax.invert_yaxis()
+    if len(colours) > 1:
+        legend(ax)
+
+
 def gallery(
     pictures: Sequence[Any], captions: Sequence[str], *, title: str, columns: int = 2
 ) -> None:
@@ -142,6 +153,7 @@ def gallery(
     for ax in grid.flat:
         ax.axis("off")
     for ax, picture, caption in zip(grid.flat, pictures, captions, strict=False):
+        ax.imshow(np.full((height, width, 3), 0.72))  # shows through where a picture is clear
         ax.imshow(
             picture, interpolation="nearest" if width < 200 and columns < 4 else "antialiased"
         )

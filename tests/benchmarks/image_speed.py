@@ -4,10 +4,9 @@ import resource
 import time
 from pathlib import Path
 
+import choicelens as cl
 import numpy as np
 import pandas as pd
-
-import choicelens as cl
 from choicelens.scenes import street
 
 OUTPUT = Path(__file__).parents[2] / "reports/image_speed.csv"

@@ -7,7 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 import pandas as pd
 
@@ -79,19 +79,27 @@ def _as_text(header: Sequence[object], ids: Sequence[str]) -> dict[str, type]:
 
 
 def _read_workbook(path: Path, expected: Sequence[str], ids: Sequence[str]) -> pd.DataFrame:
-    rows = pd.read_excel(path, header=None, nrows=HEADER_SEARCH_LINES, na_filter=False)
-    top = rows.to_numpy().tolist()
-    line = _header(top, expected)
+    tops = pd.read_excel(path, None, header=None, nrows=HEADER_SEARCH_LINES, na_filter=False)
+    places = [(sheet, line) for sheet, top in tops.items() for line in range(len(top))]
+    candidates = [tops[sheet].iloc[line].tolist() for sheet, line in places]
+    best = _header(candidates, expected)
+    sheet, line = places[best]
     table = pd.read_excel(
-        path, header=line, dtype=_as_text(top[line], ids), na_values=BLANKS, keep_default_na=False
+        path,
+        sheet,
+        header=line,
+        dtype=_as_text(candidates[best], ids),
+        na_values=BLANKS,
+        keep_default_na=False,
     )
     return table.set_axis(table.index + line + 2)
 
 
-def _read_text(path: Path, expected: Sequence[str], ids: Sequence[str]) -> pd.DataFrame:
+def find_header(source: Path | IO[bytes], expected: Sequence[str]) -> tuple[int, str, list[str]]:
+    """A text file's header: how many lines precede it, its separator, and its cells."""
     # Splitting on NUL, which text never holds, gives whole lines, also from a compressed file.
     lines = pd.read_csv(
-        path,
+        source,
         sep="\0",
         names=["line"],
         nrows=HEADER_SEARCH_LINES,
@@ -106,8 +114,12 @@ def _read_text(path: Path, expected: Sequence[str], ids: Sequence[str]) -> pd.Da
         for separator in SEPARATORS
     ]
     best = _header(candidates, expected)
-    line, separator = best // len(SEPARATORS), SEPARATORS[best % len(SEPARATORS)]
-    id_types = _as_text(candidates[best], ids)
+    return best // len(SEPARATORS), SEPARATORS[best % len(SEPARATORS)], candidates[best]
+
+
+def _read_text(path: Path, expected: Sequence[str], ids: Sequence[str]) -> pd.DataFrame:
+    line, separator, header = find_header(path, expected)
+    id_types = _as_text(header, ids)
     table = pd.read_csv(
         path,
         sep=separator,

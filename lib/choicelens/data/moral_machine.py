@@ -4,7 +4,7 @@ import os
 import tarfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -15,7 +15,9 @@ import pandas as pd
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.dilemmas import CHARACTERS, MOST_CHARACTERS, SIDES, as_choice_data
 from choicelens.data.downloads import fetch
-from choicelens.errors import ChoiceError, listing
+from choicelens.data.files import find_header
+from choicelens.data.names import locate
+from choicelens.errors import ChoiceError
 
 MOST_ANSWERS = 100  # more than this, and the paper suspects a bot
 CHUNK_ROWS = 200_000
@@ -105,26 +107,37 @@ def _chunks(path: Path, columns: list[str]) -> Iterator[pd.DataFrame]:
     if not path.is_file():
         raise ChoiceError(f"There is no file `{path}`.")
     try:
-        with ExitStack() as stack:
-            source: Path | IO[bytes] | None = path
-            if ".tar" in path.suffixes:
-                archive = stack.enter_context(tarfile.open(path))
-                # macOS puts a `._name.csv` of metadata before each real file.
-                tables = (
-                    m for m in archive if m.isfile() and not Path(m.name).name.startswith(".")
-                )
-                source = next(map(archive.extractfile, tables), None)
-            reader = pd.read_csv(
+        with _opened(path) as source:
+            line, separator, header = find_header(source, columns)
+        named = {header[locate("column", name, header)]: name for name in columns}
+        with _opened(path) as source:
+            for raw in pd.read_csv(
                 source,
-                usecols=lambda name: name in columns,
-                dtype=dict.fromkeys(IDS, str),
+                sep=separator,
+                skiprows=line,
+                usecols=list(named),
+                dtype={cell: str for cell, name in named.items() if name in IDS},
+                skipinitialspace=True,
                 chunksize=CHUNK_ROWS,
                 low_memory=False,
-            )
-            for chunk in stack.enter_context(reader):
-                if missing := [name for name in columns if name not in chunk]:
-                    raise ValueError(f"it is not comma-separated with a column {listing(missing)}")
+            ):
+                chunk = raw.rename(columns=named)
                 # One file writes an id as 123 and another as 123.0.
                 yield chunk.assign(UserID=chunk["UserID"].str.removesuffix(".0"))
     except (ValueError, OSError, EOFError, tarfile.TarError) as error:
         raise ChoiceError(f"`{path}` cannot be read as a Moral Machine file: {error}") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Path | IO[bytes]]:
+    """What pandas can read: the path itself, or the table inside a tar archive."""
+    if ".tar" not in path.suffixes:
+        yield path
+        return
+    with tarfile.open(path) as archive:
+        for member in archive:
+            # macOS puts a `._name.csv` of metadata before each real file.
+            if not Path(member.name).name.startswith(".") and (file := archive.extractfile(member)):
+                yield file
+                return
+    raise ValueError("the archive holds no table")

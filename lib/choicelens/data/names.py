@@ -1,5 +1,6 @@
 """Matching names and labels the way people mean them: whatever their case or padding."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -16,7 +17,7 @@ FLAGS = {
 
 def spelling(label: object) -> str:
     """One spelling for all the ways of writing a label: `Bus ` and `bus`, or 2.0 and 2."""
-    return str(label).strip().casefold().removesuffix(".0")
+    return unicodedata.normalize("NFKC", str(label)).strip().casefold().removesuffix(".0")
 
 
 def locate(kind: str, name: Hashable, known: Iterable[Hashable]) -> int:

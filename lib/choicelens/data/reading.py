@@ -13,7 +13,7 @@ from choicelens.data.columns import Columns, per_case
 from choicelens.data.files import TableSource, read_table
 from choicelens.data.images import ImageFiles
 from choicelens.data.layout import Layout
-from choicelens.data.wide import lengthen
+from choicelens.data.wide import lengthen, unlisted
 from choicelens.errors import ChoiceError, listing
 
 MAX_CELLS = 200_000_000
@@ -111,6 +111,11 @@ def _index_wide(table: pd.DataFrame, layout: Layout) -> ChoiceData:
             )
         order = np.argsort(codes)
     long, origins = lengthen(table, alts, layout.sep, keep=layout.required)
+    if layout.alts is None and (strays := unlisted(table, origins, layout.sep)):
+        raise ChoiceError(
+            f"{listing(strays)} may describe an alternative that nobody chose. List the "
+            f"alternatives with `alts`; those chosen are {listing(alts)}."
+        )
     rows = order + len(table) * np.arange(len(alts))[:, None]
     return ChoiceData(long, replace(layout, alts=alts), cases, alts, rows, origins=origins)
 

@@ -44,6 +44,13 @@ def lengthen(
     return long, origins
 
 
+def unlisted(table: pd.DataFrame, origins: dict[tuple[str, Any], str], sep: str) -> list[str]:
+    """Columns named like the stacked ones, but for an alternative that is not among theirs."""
+    variables = {spelling(variable) for variable, _ in origins}
+    others = [str(name) for name in table.columns if name not in origins.values()]
+    return [name for name in others if sep and spelling(name.rpartition(sep)[0]) in variables]
+
+
 def _split(name: object, alts: Sequence[Any], sep: str) -> tuple[str, int] | None:
     """The variable and the alternative's position in a column name, if it has both."""
     text = str(name).strip()

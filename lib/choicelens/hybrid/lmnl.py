@@ -1,8 +1,12 @@
 """The Learning MNL: a linear utility plus a neural term."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
+
 from choicelens.data.choice_data import ChoiceData
+from choicelens.data.design import CONSTANT
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.inputs import Inputs, as_terms
 from choicelens.hybrid.joint import fit_joint
@@ -41,6 +45,9 @@ def lmnl(
     """
     recipe = choose_recipe(profile, method, images=learn is None, settings=settings)
     specification, likelihood = specify(formula, data, base)
+    # The network can always add constants, so the checks must see them, whatever the formula says.
+    chooser = {CONSTANT: np.ones(len(data))} | likelihood.design.chooser
+    likelihood = replace(likelihood, design=replace(likelihood.design, chooser=chooser))
     cov_type, where = choose_cov_type(data, cov), choose_device(device)
     terms = None if learn is None else as_terms(learn, data)
     inputs, views = Inputs.prepare(data, terms, recipe.whole_scene)

@@ -116,7 +116,7 @@ class Fit:
         remove: Sequence[Any] = (),
     ) -> pd.DataFrame:
         """Choice probabilities, cases by alternatives. See `shares` for the options."""
-        scenario = Scenario(self._read(new, choice=None, weight=None), constants, like, remove)
+        scenario = self._scenario(new, constants, like, remove, weight=None)
         p = np.exp(self._predictor(scenario)(self.params.to_numpy()))
         frame = pd.DataFrame(p.T, index=scenario.data.cases, columns=scenario.data.alts)
         return frame.loc[:, scenario.offered]
@@ -206,19 +206,33 @@ class Fit:
         """The columns on which predictions depend."""
         return Formula.parse(self.specification.formula).columns
 
-    def _read(self, new: NewData, **unneeded: Any) -> ChoiceData:
+    def _read(self, new: NewData, **changes: Any) -> ChoiceData:
         if isinstance(new, ChoiceData):
             return new
         if new is not None:
-            return ChoiceData.read(new, replace(self.layout, person=None, **unneeded))
+            return ChoiceData.read(new, replace(self.layout, person=None, **changes))
         if self.data is None:
             raise ChoiceError("A saved fit holds no data. Pass the data to use.")
         return self.data
 
+    def _scenario(
+        self,
+        new: NewData,
+        constants: Mapping[Any, float] | None,
+        like: Mapping[Any, Any] | None,
+        remove: Sequence[Any],
+        **changes: Any,
+    ) -> Scenario:
+        if self.layout.alts is not None:  # a wide table shows a new alternative only if told of it
+            changes["alts"] = [
+                *dict.fromkeys([*self.layout.alts, *(constants or ()), *(like or ())])
+            ]
+        return Scenario(self._read(new, choice=None, **changes), constants, like, remove)
+
     def _shares(
         self, new: NewData, *options: Any
     ) -> tuple[pd.Index, Callable[[np.ndarray], np.ndarray]]:
-        scenario = Scenario(self._read(new, choice=None), *options)
+        scenario = self._scenario(new, *options)
         predictor, weights = self._predictor(scenario), scenario.data.case_weights
         offered = scenario.offered
         return (
