@@ -1,9 +1,8 @@
 """Write reports/README.md from the tables beside it."""
 
+import choicelens as cl
 import pandas as pd
 from provenance import REPORTS
-
-import choicelens as cl
 
 stored = cl.results.stored
 

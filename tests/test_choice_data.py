@@ -146,6 +146,13 @@ def test_faults_are_named(trips, damage, options, message):
         fit(damage(trips), **options)
 
 
+def test_data_without_choices_can_be_predicted_but_not_fitted(trips):
+    new = long(trips.drop(columns="chosen"), case="id", alt="mode")
+    pd.testing.assert_frame_equal(fit(trips).predict(new), fit(trips).predict())
+    with pytest.raises(cl.ChoiceError, match="no choices"):
+        cl.mnl(FORMULA, new)
+
+
 def test_later_edits_of_the_table_do_not_reach_the_data(trips):
     data, before = long(trips), fit(trips.copy())
     trips.loc[:, "cost"] = 0.0

@@ -7,7 +7,9 @@ from conftest import assert_same_fit
 
 
 def fit(source):
-    return cl.mnl("cost + time | income", cl.ChoiceData.from_long(source, person="person"))
+    return cl.mnl(
+        "cost + time | income", cl.ChoiceData.from_long(source, choice="chosen", person="person")
+    )
 
 
 TEXTS = {

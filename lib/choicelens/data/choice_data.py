@@ -11,7 +11,7 @@ import pandas as pd
 from choicelens.data import names
 from choicelens.data.files import TableSource
 from choicelens.data.images import Images
-from choicelens.data.layout import Layout, WeightKind
+from choicelens.data.layout import CHOSEN, MODE, Layout, WeightKind
 from choicelens.errors import ChoiceError, listing
 
 
@@ -42,7 +42,7 @@ class ChoiceData:
         table: TableSource,
         case: str = "id",
         alt: str = "mode",
-        choice: str | None = "chosen",
+        choice: str | None = CHOSEN,
         *,
         available: str | None = None,
         weight: str | None = None,
@@ -52,8 +52,8 @@ class ChoiceData:
     ) -> "ChoiceData":
         """Read a table with one row for each case and alternative. A missing row is unavailable.
 
-        `choice` holds 0/1, True/False, yes/no or the chosen alternative's name. Pass None for
-        data that are only to be predicted.
+        `choice` holds 0/1, True/False, yes/no or the chosen alternative's name. Data that are
+        only to be predicted need none.
         """
         layout = Layout(case, alt, choice, available, weight, weight_kind, person, image)
         return cls.read(table, layout)
@@ -62,7 +62,7 @@ class ChoiceData:
     def from_wide(
         cls,
         table: TableSource,
-        choice: str | None = "mode",
+        choice: str | None = MODE,
         alts: Sequence[Any] | None = None,
         sep: str = ".",
         *,

@@ -83,9 +83,8 @@ def variables(
         for combination in product(*expanded):
             labels, values = zip(*combination, strict=True)
             yield ":".join(labels), reduce(np.multiply, values)
-        present |= (
-            {frozenset()} if len(term) == 1 and term[0].text in state.get("levels", {}) else set()
-        )
+        if len(term) == 1 and term[0].text in state["levels"]:
+            present.add(frozenset())  # one category's full set of levels acts as a constant
 
 
 def _expand(

@@ -8,6 +8,13 @@ from choicelens.errors import require_one_of
 WeightKind = Literal["sampling", "frequency"]
 
 
+class IfPresent(str):
+    """A default column name, which a table that is only to be predicted may lack."""
+
+
+CHOSEN, MODE = IfPresent("chosen"), IfPresent("mode")
+
+
 @dataclass(frozen=True)
 class Layout:
     """How to read a table. A fit keeps this, so that it can read new tables of the same shape."""
@@ -35,4 +42,4 @@ class Layout:
     def required(self) -> list[str]:
         """The columns that the header must have, as they are spelt here."""
         names = (*self.ids, self.alt, self.choice, self.weight)
-        return [name for name in names if name is not None]
+        return [name for name in names if name is not None and not isinstance(name, IfPresent)]

@@ -12,7 +12,7 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns, per_case
 from choicelens.data.files import TableSource, read_table
 from choicelens.data.images import ImageFiles
-from choicelens.data.layout import Layout
+from choicelens.data.layout import IfPresent, Layout
 from choicelens.data.wide import lengthen, unlisted
 from choicelens.errors import ChoiceError, listing
 
@@ -25,6 +25,9 @@ def read(source: TableSource, layout: Layout) -> ChoiceData:
     table = read_table(source, expected=layout.required, ids=layout.ids)
     if not len(table):
         raise ChoiceError("The table has no rows.")
+    if isinstance(layout.choice, IfPresent):
+        present = names.places([layout.choice], table.columns)[0] >= 0
+        layout = replace(layout, choice=str(layout.choice) if present else None)
     data = _index_wide(table, layout) if layout.alt is None else _index_long(table, layout)
     offered = data.rows
     if layout.available is not None:

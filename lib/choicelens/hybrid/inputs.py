@@ -11,7 +11,7 @@ from torch import Tensor
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.columns import Columns, first_available, varying_cases
+from choicelens.data.columns import Columns, per_case, varying_cases
 from choicelens.data.expressions import State
 from choicelens.data.formula import Formula, variables
 from choicelens.errors import ChoiceError
@@ -73,23 +73,18 @@ def _table_views(data: ChoiceData, learn: list[str], state: State) -> Views:
     formula, columns = Formula.parse(" + ".join(learn)), Columns(data)
     if names.spelling(data.layout.choice) in map(names.spelling, formula.columns):
         raise ChoiceError(f"`{data.layout.choice}` is the choice itself. Remove it from `learn`.")
-    grids = []
+    grids = {}
     for name, values in variables(formula.generic, columns, state, has_constant=False):
         # Indicators stay as they are: scaling a rare one up would invite the network to memorise.
         indicator = np.isin(values, (0, 1)).all()
         scaling = [values.mean(), 1.0 if indicator else values.std() or 1.0]
         mean, spread = state.setdefault("scaling", {}).setdefault(name, scaling)
-        grid = columns.grid((values - mean) / spread)
-        grids.append(grid)
-        varies = bool(varying_cases(grid, data).any())
-        if varies and not state.setdefault("varies", {}).setdefault(name, varies):
-            raise ChoiceError(
-                f"`{name}` was the chooser's when fitted, and now varies within a case."
-            )
-        state.setdefault("varies", {}).setdefault(name, varies)
-    if not any(state["varies"].values()):
-        grids = [first_available(grid, data)[None] for grid in grids]
-    views = torch.tensor(np.stack(grids).T, dtype=torch.float32).contiguous()
+        grids[name] = columns.grid((values - mean) / spread)
+    varying = any(varying_cases(grid, data).any() for grid in grids.values())
+    if not state.setdefault("a view each", varying):
+        remedy = "The network was trained on it as the chooser's."
+        grids = {name: per_case(grid, data, name, remedy)[None] for name, grid in grids.items()}
+    views = torch.tensor(np.stack([*grids.values()]).T, dtype=torch.float32).contiguous()
     return lambda cases: views.index_select(0, cases)
 
 

@@ -43,7 +43,8 @@ def check_rank(likelihood: Likelihood, information: np.ndarray) -> None:
         raise IdentificationError(
             f"The variables of {listing(names[involved], 30)} are collinear: one is a combination "
             "of the others, so their effects cannot be told apart. Remove one from the formula; of "
-            "dummies that add up to one, leave one out as the reference."
+            "dummies that add up to one, leave one out as the reference; and centre a variable "
+            "that lies far from zero, such as a year."
         )
 
 
