@@ -61,3 +61,10 @@ def test_imports_run_one_way():
 def test_classical_work_does_not_import_torch():
     code = "import sys, choicelens as cl; cl.mnl('price', cl.simulate.confounded(99)); cl.scenes"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
+
+
+def test_the_readmes_example_runs(capsys):
+    (example,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))
+    exec(example, {})
+    printed = capsys.readouterr().out
+    assert "asc:train" in printed and "Learning MNL" in printed and "not identified" not in printed

@@ -31,11 +31,16 @@ def run(notebook: Notebook, parameters: dict[str, Any], folder: Path) -> Path:
             language="python",
             progress_bar={"desc": notebook.name},
             request_save_on_cell_execute=False,
-            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            # A kernel logs the interrupt with which it is shut down as an error.
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
         raise ChoiceError(
             f"{notebook.name} failed: {error.ename}: {error.evalue}\nThe traceback is in {failed}."
+        ) from error
+    except RuntimeError as error:
+        raise ChoiceError(
+            f"{notebook.name} was interrupted or ran out of memory: {error}"
         ) from error
     nbformat.write(_tidied(executed), failed)
     return failed.replace(target)
