@@ -220,13 +220,13 @@ recovery.round(3).rename_axis(columns=f"mean of {samples} simulations")
 # ## Real travellers
 #
 # In a 1987 survey, Dutch rail passengers chose between pairs of tickets. (With `source="real"` we
-# take Swiss travellers with no car, who chose between a train and a proposed maglev.) From here on
+# take Swiss travellers who pay their fares, and chose a train or a proposed maglev.) From here on
 # we use this course's library. It takes the table as it comes, forms the differences itself, and
 # widens the standard errors because each person answered several times.
 
 # %%
 if source == "real":
-    data, money = cl.datasets.swissmetro().query("CAR_AV == 0").without("car"), "francs"
+    data, money = cl.datasets.swissmetro().query("GA == 0").without("car"), "francs"
     data = data.assign(cost=lambda t: 100 * t["cost"], time=lambda t: 100 * t["time"] / 60)
     real = cl.mnl("cost + time + headway", data)
 else:

@@ -217,12 +217,10 @@ ax = cl.plots.axes(
 ax.fill_between(grid, curve["lower"], curve["upper"], alpha=0.25, label="95% interval")
 ax.plot(grid, curve["share"])
 ax.axhline(100 * happened, color="black", label="what happened")
-for i, (alt, constant) in enumerate(sorted(constants.items(), key=lambda pair: pair[1])):
+for alt, constant in constants.items():
     point = (constant, 100 * guesses.loc[f"like {alt}", "share"])
     ax.plot(*point, "o", color=cl.plots.BLUE)
-    ax.annotate(
-        f"like {alt}", point, (0, -18 if i % 2 else 12), textcoords="offset points", ha="center"
-    )
+    ax.annotate(f"like {alt}", point, (4, 9), textcoords="offset points", ha="right", fontsize=9)
 cl.plots.legend(ax)
 
 # %% [markdown]
