@@ -1,7 +1,7 @@
 """`cl.mnl` against its peers, in one run. Usage: logit_speed.py PEERS_PYTHON [CASES ...]
 
-Each fit has a process of its own. A peer is stopped after two minutes; one that was stopped, or
-that would need over ten minutes at its last pace, is not tried at a larger size.
+Each package has a process of its own. One that is stopped, after two minutes without a fit, is not
+tried at a larger size.
 """
 
 import json
@@ -9,11 +9,13 @@ import subprocess
 import sys
 import tempfile
 import threading
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
-LIMIT_SECONDS, HOPELESS_SECONDS = 120, 600
+LIMIT_SECONDS = 120
+PACKAGES = ["choicelens", "xlogit", "statsmodels", "biogeme"]
 WORKER = Path(__file__).with_name("logit_worker.py").resolve()
 OUTPUT = Path(__file__).parents[2] / "reports/logit_speed.csv"
 
@@ -37,25 +39,21 @@ def measure(python, package, model, cases):
 
 
 def main(peers, sizes):
-    rows = []
-    for model in ("generic", "chooser"):
-        pace = dict.fromkeys(["choicelens", "xlogit", "statsmodels", "biogeme"], 0.0)
-        for cases in sizes:
-            for package in pace:
-                result = {"outcome": "not tried"}
-                if pace[package] * cases < HOPELESS_SECONDS:
-                    python = sys.executable if package == "choicelens" else peers
-                    result = measure(python, package, model, cases)
-                    # A small fit is mostly overhead, which does not grow with the cases.
-                    seconds = result.get("seconds", float("inf"))
-                    pace[package] = seconds / cases if seconds > 20 or cases > 10_000 else 0.0
-                rows.append({"model": model, "cases": cases, "package": package, **result})
-                print(rows[-1], flush=True)
+    rows, given_up = [], set()
+    for cases, model, package in product(sizes, ("generic", "chooser"), PACKAGES):
+        result = {"outcome": "not tried"}
+        if (model, package) not in given_up:
+            python = sys.executable if package == "choicelens" else peers
+            result = measure(python, package, model, cases)
+        if "seconds" not in result:
+            given_up.add((model, package))
+        rows.append({"model": model, "cases": cases, "package": package, **result})
+        print(rows[-1], flush=True)
     table = pd.DataFrame(rows)
-    table["times_ours"] = table["seconds"] / table.groupby(["model", "cases"])["seconds"].transform(
-        "first"
+    ours = table.groupby(["model", "cases"])["seconds"].transform("first")
+    table.assign(times_ours=table["seconds"] / ours).to_csv(
+        OUTPUT, index=False, float_format="%.10g"
     )
-    table.to_csv(OUTPUT, index=False, float_format="%.10g")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from choicelens.data.formula import Formula, variables
 from choicelens.errors import ChoiceError, listing
 
 CONSTANT = "asc"
-BLOCK_VALUES = 200_000  # about what a core's cache holds
+BLOCK_VALUES = 100_000  # about what a core's cache holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Design:
             raise ChoiceError(f"The formula gives {listing(repeated)} twice. Keep it in one part.")
         return every
 
-    @property
+    @cached_property
     def constants(self) -> np.ndarray:
         """Which of `names` are constants."""
         others = len(self.alts) - (self.base is not None)
@@ -95,9 +95,13 @@ class Design:
 
     def weighted_sum(self, factors: np.ndarray, features: list[np.ndarray]) -> np.ndarray:
         """(coefficients, cases): one block's features summed over alternatives, with factors."""
-        total = np.zeros((len(self.names), factors.shape[1]))
+        total, shared = np.zeros((len(self.names), factors.shape[1])), len(self.generic)
+        generic = total[self.constants.sum() :][:shared]
         for slots, x, factor in zip(self.slots, features, factors, strict=True):
-            total[slots] += x * factor
+            generic += x[:shared] * factor
+            # Row by row, since indexing by `slots` would copy the block twice over.
+            for slot, values in zip(slots[shared:].tolist(), x[shared:], strict=True):
+                np.multiply(values, factor, out=total[slot])
         return total
 
     def dense(self) -> np.ndarray:
