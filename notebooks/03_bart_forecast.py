@@ -142,7 +142,6 @@ forecasts = pd.DataFrame(
     }
     for name, (fit, data) in models.items()
 ).set_index("model")
-cl.results.record("rail_forecast", forecasts.reset_index())
 forecasts.round(1).rename_axis(columns=f"%, {everyone.label}")
 
 # %% tags=["hide-input", "figure-rail_forecast"]
@@ -197,7 +196,6 @@ guesses = pd.DataFrame(
         for alt in before.specification.alts
     }
 ).T.assign(happened=happened)
-cl.results.record("hidden_mode", (100 * guesses).reset_index(names="assumption"))
 (100 * guesses.drop(columns="se")).round(1).rename_axis(columns=f"% {hidden}, {trips.label}")
 
 
@@ -227,6 +225,10 @@ cl.plots.legend(ax)
 # Some constant would give the right forecast, but no analogue need have it, and the spread
 # between the guesses dwarfs the interval around any of them. McFadden's near-perfect figure was
 # careful modelling and some luck, and an honest forecast shows this whole curve.
+
+# %% tags=["hide-input", "nbval-ignore-output"]
+cl.results.record("rail_forecast", forecasts.reset_index())
+cl.results.record("hidden_mode", (100 * guesses).reset_index(names="assumption"))
 
 # %%
 if default_run:

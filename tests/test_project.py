@@ -29,6 +29,8 @@ def test_each_committed_notebook_is_its_source_executed(notebook):
     code = [cell for cell in executed if cell.cell_type == "code"]
     # nbval skips the comparison of a cell that has no count.
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    for cell in code:
+        assert "results.record" not in cell.source or "nbval-ignore-output" in cell.metadata.tags
     assert not [o for cell in code for o in cell.outputs if o.get("name") == "stderr"]
     assert (
         notebook.defaults().items() >= {"seed": 0, "source": "builtin", "profile": "quick"}.items()
