@@ -111,7 +111,7 @@ default settings; the linear MNL has the same columns.
 From a DataFrame to estimates and standard errors, with 5 alternatives and 20 variables, which are
 generic or the chooser's. Each package gets its preferred layout and the best of up to five fits. A
 peer's time is a multiple of ours, and it is stopped after two minutes. Our peak memory includes the
-table.
+table. A peer that dies (here, out of memory) or is stopped is not tried at a larger size.
 
 {logit_speed()}
 
