@@ -1,7 +1,7 @@
 import choicelens as cl
 import numpy as np
 import pytest
-from choicelens.scenes import masks
+from choicelens.scenes import masks, rendering
 from choicelens.scenes.rendering import DEPICTED
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,9 +46,11 @@ def test_each_character_counted_is_drawn():
     np.testing.assert_array_equal(areas, areas[0, 1] * men.wide("Man"))
 
 
-@given(subsets)
-def test_inpainting_equals_never_having_been_there(hide):
-    np.testing.assert_array_equal(paint(hide=hide), paint(emptied(hide)))
+@given(subsets, st.booleans())
+def test_inpainting_equals_never_having_been_there(hide, resize):
+    np.testing.assert_array_equal(
+        paint(hide=hide, resize=resize), paint(emptied(hide), resize=resize)
+    )
     assert (paint(hide=hide) != paint()).any()
 
 
@@ -69,6 +71,24 @@ def test_black_boxes_hide_the_kind_and_come_with_decoys():
     np.testing.assert_array_equal(dogs, cats)
     boxes = ((dogs[:, :, :80] == 0).all(axis=-1).sum(axis=(1, 2)) / 16**2).round()
     assert set(boxes) == {2, 3, 4, 5}
+
+
+@pytest.mark.parametrize("scale", [0.2, 0.6, 1.0])
+def test_the_painted_box_and_the_inpainted_area_are_those_asked_for(scale, monkeypatch):
+    monkeypatch.setattr(rendering, "MOST_DECOYS", 0)
+    dog = emptied(DEPICTED).assign(Dog=[1, 0] * len(DATA))
+    boxed = (paint(dog, hide=["Dog"], how="black", scale=scale) == 0).all(axis=-1)
+    np.testing.assert_allclose(boxed.sum(axis=(1, 2)) / 16**2, scale, atol=1 / 32)
+    expected = np.where(boxed[..., None], paint(emptied(DEPICTED)), paint(dog))
+    np.testing.assert_array_equal(paint(dog, hide=["Dog"], scale=scale), expected)
+
+
+def test_resized_tiles_vary_from_07_to_13_and_stay_on_their_side(monkeypatch):
+    monkeypatch.setattr(rendering, "MOST_DECOYS", 0)
+    dog = emptied(DEPICTED).assign(Dog=[1, 0] * len(DATA))
+    boxed = (paint(dog, hide=["Dog"], how="black", resize=True) == 0).all(axis=-1)
+    assert set(np.sqrt(boxed.sum(axis=(1, 2)))) == {int(1.6 * k) for k in range(7, 14)}
+    assert not boxed[:, :32].any() and not boxed[:, :, 80:].any()
 
 
 @given(st.floats(0, 1), st.sampled_from([(16, 16), (28, 10), (64, 64)]))

@@ -13,6 +13,10 @@ from tqdm import tqdm
 
 from choicelens.errors import ChoiceError, ConvergenceError
 
+# glibc hands large blocks back to the system after every step, and pays for fresh pages in the
+# next, until it has seen a larger one freed. This is about the largest that it takes note of.
+ALLOCATOR_BLOCK = 33_000_000
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -65,6 +69,7 @@ def train(
     `groups` gives some parameters their own settings, as in `torch.optim`. `finished(step)` is
     asked after each step and can end the run. `progress` titles a progress bar.
     """
+    torch.empty(ALLOCATOR_BLOCK, dtype=torch.uint8)
     special = {id(parameter) for group in groups or [] for parameter in group["params"]}
     plain = [parameter for parameter in model.parameters() if id(parameter) not in special]
     optimiser = torch.optim.AdamW(

@@ -24,6 +24,7 @@ SIGNAL, BARRIER = len(CHARACTERS), len(CHARACTERS) + 1
 PLACES = street.PLACES.shape[1]
 MOST_DECOYS = PLACES - MOST_CHARACTERS
 WIDTHS = (40, 2560)
+TILE_SIZES = (0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.3)  # with `resize`, as multiples of the usual
 BATCH_PIXELS = 1_500_000  # painted at a time, to stay in the cache
 
 
@@ -36,13 +37,15 @@ def render(
     seed: int = 0,
     *,
     width: int = street.WIDTH,
+    resize: bool = False,
 ) -> ChoiceData:
     """The dilemmas with a scene each, `width` pixels across. Pixels are painted when asked for.
 
     The variables in `hide` are removed from the picture, over a share `scale` of each of their
     tiles, by showing the street behind (`inpaint`) or by a `black` box; black boxes come with up
-    to three decoys a side. With chance `congruence`, a dilemma is left untouched. A scene depends
-    on its dilemma's id and on `seed`, and not on which other dilemmas are rendered with it.
+    to three decoys a side. With chance `congruence`, a dilemma is left untouched. `resize` draws
+    each character and box at 0.7 to 1.3 times its size. A scene depends on its dilemma's id and on
+    `seed`, and not on which other dilemmas are rendered with it.
     """
     require_one_of("`how`", how, ["inpaint", "black"])
     for name, share in {"scale": scale, "congruence": congruence}.items():
@@ -56,9 +59,8 @@ def render(
     ids = np.array([f"{seed}:{case}" for case in data.cases.tolist()], dtype=object)
     keys = pd.util.hash_array(ids, categorize=False)
     touched = (_draws(keys, "congruence", 1)[:, 0] >= congruence) & (scale > 0)
-    scenes = Scenes(
-        _contents(data), touched[:, None] & hidden, keys, how == "black", scale, int(width)
-    )
+    hidden, sizes = touched[:, None] & hidden, TILE_SIZES if resize else (1.0,)
+    scenes = Scenes(_contents(data), hidden, keys, how == "black", scale, int(width), sizes)
     return replace(data, images=scenes)
 
 
@@ -95,7 +97,6 @@ class Artwork(NamedTuple):
 
     zoom: float
     road: np.ndarray
-    characters: Atlas
     signals: Atlas  # red, green
     barrier: Atlas
 
@@ -109,10 +110,14 @@ def _artwork(width: int) -> Artwork:
     return Artwork(
         zoom,
         np.asarray(street.road(width, round(zoom * street.HEIGHT))),
-        Atlas([sprite(name, int(zoom * street.TILE)) for name in CHARACTERS]),
         Atlas([street.signal(green, *signal_size) for green in (False, True)]),
         Atlas([street.barrier(*barrier_size)]),
     )
+
+
+@cache
+def _characters(pixels: int) -> Atlas:
+    return Atlas([sprite(name, pixels) for name in CHARACTERS])
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +130,7 @@ class Scenes:
     black: bool
     scale: float
     width: int
+    sizes: tuple[float, ...]  # each tile has one of them, at random
 
     @property
     def regions(self) -> dict[str, Box]:
@@ -133,6 +139,11 @@ class Scenes:
         top, half = round(art.zoom * street.CROSSING_TOP), self.width // 2
         lefts = dict(zip(SIDES, (0, self.width - half), strict=True))
         return {side: Box(top, left, len(art.road) - top, half) for side, left in lefts.items()}
+
+    @property
+    def masked(self) -> np.ndarray:
+        """Which dilemmas were masked, and not left untouched by `congruence`."""
+        return self.hidden.any(axis=1)
 
     def take(self, cases: np.ndarray) -> Self:
         return replace(
@@ -163,11 +174,23 @@ class Scenes:
         places = _draws(self.keys, "places", *shape).argsort(axis=2)
         jitter = street.JITTER * (2 * _draws(self.keys, "jitter", *shape, 2) - 1)
         spots = (street.PLACES[np.arange(len(SIDES))[:, None], places] + jitter) * art.zoom
-        # Neighbours can touch, so a layer holds one character from each side.
-        for i in range(PLACES):
-            self._layer(
-                canvas, art.characters, tiles[..., i], spots[:, :, i], masked[..., i], f"tile{i}"
-            )
+        levels = (_draws(self.keys, "sizes", *shape) * len(self.sizes)).astype(int)
+        # Neighbours can touch, so a layer holds one character from each side. The visible ones
+        # come first in the cast and are painted last, so that no mask lies on top of them.
+        for i in reversed(range(PLACES)):
+            for level, size in enumerate(self.sizes):
+                atlas = _characters(int(art.zoom * street.TILE * size))
+                here = levels[..., i] == level
+                corners = spots[:, :, i] + art.zoom * street.TILE * (1 - size) / 2
+                if size > 1:
+                    corners = self._within_regions(corners, atlas.width)
+                layer = np.where(here, tiles[..., i], -1)
+                self._layer(canvas, atlas, layer, corners, masked[..., i] & here, f"tile{i}")
+
+    def _within_regions(self, corners: np.ndarray, size: int) -> np.ndarray:
+        """(dilemmas, sides, 2) corners, moved so that no enlarged tile leaves its side."""
+        boxes = np.array([*self.regions.values()])
+        return corners.clip(boxes[:, :2], boxes[:, :2] + boxes[:, 2:] - size)
 
     def _cast(self) -> tuple[np.ndarray, np.ndarray]:
         """(dilemmas, sides, places): the characters in turn, -1 for none, and which are masked."""
