@@ -119,6 +119,14 @@ def test_likelihood_ratio_test(trips, fit):
             cl.lr_test(fit, other)
 
 
+def test_nesting_is_judged_by_what_the_variables_span(trips):
+    data = long(trips.assign(total=trips["cost"] + trips["time"] / 10))
+    larger = cl.mnl("cost + time", data, base="rail")
+    assert cl.lr_test(cl.mnl("total", data, base="car"), larger)["df"] == 1
+    with pytest.raises(cl.ChoiceError, match=r"lacks `log\(cost\)`"):
+        cl.lr_test(cl.mnl("log(cost)", data), larger)
+
+
 def test_ratio_error_leaves_out_constants_and_counts_a_withheld_coefficient_as_a_miss():
     reference = pd.Series({"asc:b": 5.0, "Girl": 2.0, "Dog": 1.0, "Cat": 0.5, "Man": 1.0})
     fit = pd.Series({"asc:b": -9.0, "Girl": 4.0, "Dog": 1.0, "Cat": 3.0})

@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.formula import Formula
+from choicelens.data.design import centred
 from choicelens.errors import ChoiceError, listing
 from choicelens.logit.fit import Fit
 from choicelens.logit.likelihood import Likelihood
@@ -32,9 +32,9 @@ def lr_test(restricted: Fit, full: Fit) -> pd.Series:
     if not same_size or not all(data.cases.equals(held[0].cases) for data in held):
         raise ChoiceError("A likelihood-ratio test needs two fits of the same cases.")
     df, statistic = len(full.params) - len(restricted.params), 2 * (full.llf - restricted.llf)
-    foreign = _variables(restricted) - _variables(full)
+    foreign = _beyond(full, restricted)
     if df == 0 or foreign or statistic < -1e-6:
-        detail = f": the larger lacks {listing(sorted(foreign))}" if foreign else ""
+        detail = f": the larger lacks {listing(foreign)}" if foreign else ""
         raise ChoiceError(f"Neither model is a special case of the other{detail}. Compare `aic`.")
     return _chi_squared(max(statistic, 0), df)
 
@@ -95,8 +95,21 @@ def _require_exact_likelihood(fit: Fit, test: str) -> None:
         )
 
 
-def _variables(fit: Fit) -> set[str]:
-    return {names.spelling(column) for column in Formula.parse(fit.specification.formula).columns}
+def _beyond(full: Fit, restricted: Fit) -> list[str]:
+    """The restricted model's coefficients whose variables the full one's cannot add up to."""
+    known = set(map(names.spelling, full.params.index))
+    foreign = [name for name in restricted.params.index if names.spelling(name) not in known]
+    if not foreign or full.data is None or restricted.data is None:
+        return foreign
+    spans = []
+    for fit, data in ((full, full.data), (restricted, restricted.data)):
+        design = fit.specification.design(data)
+        values = np.stack([design.utilities(unit).T for unit in np.eye(len(design.names))], axis=-1)
+        values = centred(values, data.available.T).reshape(-1, len(design.names))
+        spans.append(pd.DataFrame(values / np.linalg.norm(values, axis=0), columns=design.names))
+    basis = np.linalg.qr(spans[0]).Q
+    left = (spans[1] - basis @ (basis.T @ spans[1].to_numpy())).abs().max()
+    return [name for name in foreign if left.get(name, 1) > 1e-9]
 
 
 def _chi_squared(statistic: float, df: int) -> pd.Series:
