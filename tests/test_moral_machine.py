@@ -6,7 +6,7 @@ import choicelens as cl
 import numpy as np
 import pandas as pd
 import pytest
-from choicelens.data import moral_machine as reader
+from choicelens.data import streaming
 from choicelens.data.downloads import data_folder
 from conftest import needs
 from scipy import stats
@@ -28,8 +28,37 @@ def official():
     ).sort_values(["Intervention", "ResponseID"])
 
 
-def test_reads_an_archive_in_chunks(official, tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "CHUNK_ROWS", 70)
+@pytest.fixture(params=["whole", "in pieces"])
+def pieces(request, monkeypatch):
+    if request.param == "in pieces":
+        monkeypatch.setattr(streaming, "CHUNK_ROWS", 70)
+        monkeypatch.setattr(streaming, "PART_BYTES", 3000)
+
+
+def test_a_sample_depends_on_the_seed_and_not_on_how_the_file_is_read(
+    official, tmp_path, monkeypatch
+):
+    def drawn(table, seed):
+        table.to_csv(tmp_path / "all.csv", index=False)
+        return cl.datasets.moral_machine(tmp_path / "all.csv", sample=100, seed=seed).cases
+
+    first, second = drawn(official, 0), drawn(official, 1)
+    assert 15 < len(first.intersection(second)) < 50
+    monkeypatch.setattr(streaming, "PART_BYTES", 3000)
+    assert drawn(official[::-1], 0).equals(first)
+    with pytest.raises(cl.ChoiceError, match="the 60 dilemmas"):
+        drawn(official[official["ResponseID"] < "r060"], 0)
+
+
+def test_a_cut_off_archive(official, tmp_path):
+    path = tmp_path / "all.csv.tar.gz"
+    official.to_csv(path, index=False)
+    path.write_bytes(path.read_bytes()[:-900])
+    with pytest.raises(cl.ChoiceError, match="cannot be read"):
+        cl.datasets.moral_machine(path)
+
+
+def test_reads_an_archive(official, tmp_path, pieces):
     official.to_csv(tmp_path / "SharedResponses.csv", index=False)
     (tmp_path / "._SharedResponses.csv").write_bytes(b"\0metadata")
     with tarfile.open(tmp_path / "SharedResponses.csv.tar.gz", "w:gz") as archive:
@@ -43,7 +72,7 @@ def test_reads_an_archive_in_chunks(official, tmp_path, monkeypatch):
     assert data.table["UserID"].nunique() == 150
 
 
-def test_counts_every_dropped_row_with_its_reason(official, tmp_path):
+def test_counts_every_dropped_row_with_its_reason(official, tmp_path, pieces):
     number = official["ResponseID"].str[1:].astype(int)
     first = official["Intervention"] == 0
     official.loc[number < 102, "UserID"] = "1.0"

@@ -1,13 +1,9 @@
 """Reading Moral Machine responses (Awad et al. 2018), from the US sample or the official files."""
 
 import os
-import tarfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -15,12 +11,11 @@ import pandas as pd
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.dilemmas import CHARACTERS, MOST_CHARACTERS, SIDES, as_choice_data
 from choicelens.data.downloads import fetch
-from choicelens.data.files import find_header
-from choicelens.data.names import locate
+from choicelens.data.streaming import chunks, regrouped
 from choicelens.errors import ChoiceError
 
 MOST_ANSWERS = 100  # more than this, and the paper suspects a bot
-CHUNK_ROWS = 200_000
+CONTRADICTION = "the two sides contradict each other"
 IDS = ["ResponseID", "UserID"]
 # Each numeric column, with the largest of the whole numbers from zero that it may hold.
 LARGEST = {
@@ -43,49 +38,83 @@ def moral_machine(
     With no `path`, reads the US sample. Otherwise `path` is the official `SharedResponses` file,
     and `survey` the `SharedResponsesSurvey` file, whose respondents alone are kept. `sample` draws
     that many dilemmas (the paper: 40,000). The result's `dropped` counts the rows left out.
+    The files are streamed, so with a `sample` their size does not decide the memory used.
     """
     label = "Moral Machine, US sample" if path is None else f"Moral Machine, {Path(path).name}"
     responses = fetch("moral_machine_us_sample.csv.gz") if path is None else Path(path)
     takers = None if survey is None else _survey_takers(Path(survey))
-    dropped: Counter[str] = Counter()
-
-    def keep(rows: pd.DataFrame, good: pd.Series | np.ndarray, otherwise: str) -> pd.DataFrame:
-        dropped[otherwise] += int((~good).sum())
-        return rows[good]
-
-    parts = []
-    for chunk in _chunks(responses, [*IDS, *LARGEST]):
-        numbers = chunk[list(LARGEST)].apply(pd.to_numeric, errors="coerce")
-        valid = (numbers.ge(0) & numbers.le(pd.Series(LARGEST)) & (numbers % 1 == 0)).all(axis=1)
-        valid &= numbers[CHARACTERS].sum(axis=1).between(1, MOST_CHARACTERS)
-        valid &= chunk[IDS].notna().all(axis=1)
-        rows = keep(chunk[IDS].join(numbers), valid, "an empty or invalid cell")
-        rows = rows.astype(dict.fromkeys(LARGEST, "int8"))
-        if takers is not None:
-            rows = keep(rows, takers.get_indexer(rows["UserID"]) >= 0, "did not take the survey")
-        parts.append(rows)
-    rows = pd.concat(parts, ignore_index=True)
-    rows = keep(rows, ~rows.duplicated(), "a repeat of another row")
-    answers = rows.groupby("UserID")["ResponseID"].transform("nunique")
-    rows = keep(rows, answers <= MOST_ANSWERS, f"a respondent with over {MOST_ANSWERS} answers")
-    pairs = rows.groupby("ResponseID")
-    size = pairs["Saved"].transform("size")
-    coherent = (pairs[["Intervention", "Saved"]].transform("sum") == 1).all(axis=1) & (size == 2)
-    coherent &= (pairs[["UserID", "PedPed"]].transform("nunique") == 1).all(axis=1)
-    rows = keep(rows, size > 1, "no row for the other side")
-    rows = keep(rows, coherent[rows.index], "the two sides contradict each other")
-    if pedestrians_only:
-        rows = keep(rows, rows["PedPed"] == 1, "passengers on one side")
-    if sample is not None:
-        ids = rows["ResponseID"].drop_duplicates().sort_values()
-        if not 0 < sample <= len(ids):
-            raise ChoiceError(f"`sample` must lie between 1 and the {len(ids):,} dilemmas kept.")
-        drawn = ids.sample(sample, random_state=seed)
-        rows = keep(rows, rows["ResponseID"].isin(drawn), "not drawn for the sample")
+    if sample is not None and sample < 1:
+        raise ChoiceError(f"`sample` must be 1 or more, and is {sample}.")
+    dropped = _Dropped()
+    valid = (_valid_rows(chunk, takers, dropped) for chunk in chunks(responses, IDS, list(LARGEST)))
+    kept: list[pd.DataFrame] = []
+    for part in regrouped(valid, "UserID", responses):
+        kept.append(_whole_dilemmas(part, pedestrians_only, dropped))
+        if sample is not None:
+            kept = [_drawn(pd.concat(kept, ignore_index=True), sample, seed, dropped)]
+    rows = pd.concat(kept, ignore_index=True)
+    # One response may also stand, whole, under two respondents.
+    repeated = rows.duplicated(["ResponseID", "Intervention"], keep=False)
+    if sample is not None and 0 < (found := rows["ResponseID"].nunique()) < sample:
+        raise ChoiceError(f"`sample` must lie between 1 and the {found:,} dilemmas kept.")
+    rows = dropped.keep(rows, ~repeated, CONTRADICTION)
     counts = pd.Series(dropped, name="rows dropped")
     if rows.empty:
         raise ChoiceError(f"No dilemma is left in `{responses}`. Rows dropped: {dict(+dropped)}.")
     return replace(as_choice_data(_tidy(rows)), label=label, dropped=counts)
+
+
+class _Dropped(Counter[str]):
+    """The number of rows left out for each reason."""
+
+    def keep(self, rows: pd.DataFrame, good: pd.Series | np.ndarray, reason: str) -> pd.DataFrame:
+        self[reason] += int((~good).sum())
+        return rows[good]
+
+
+def _valid_rows(chunk: pd.DataFrame, takers: pd.Index | None, dropped: _Dropped) -> pd.DataFrame:
+    valid = chunk[IDS].notna().all(axis=1).to_numpy(copy=True)
+    for name, largest in LARGEST.items():
+        values = chunk[name].to_numpy()
+        valid &= values == values.round().clip(0, largest)
+    valid &= chunk[CHARACTERS].sum(axis=1).between(1, MOST_CHARACTERS).to_numpy()
+    rows = dropped.keep(chunk.assign(UserID=_users), valid, "an empty or invalid cell")
+    rows = rows.astype(dict.fromkeys(LARGEST, "int8"))
+    if takers is None:
+        return rows
+    return dropped.keep(rows, takers.get_indexer(rows["UserID"]) >= 0, "did not take the survey")
+
+
+def _whole_dilemmas(rows: pd.DataFrame, pedestrians_only: bool, dropped: _Dropped) -> pd.DataFrame:
+    """The paper's filters, which need all of a respondent's rows at once."""
+    rows = rows.assign(**{f"{name} code": pd.factorize(rows[name])[0] for name in IDS})
+    user, response = "UserID code", "ResponseID code"
+    rows = dropped.keep(
+        rows, ~rows.duplicated([user, response, *LARGEST]), "a repeat of another row"
+    )
+    answers = rows.groupby(user)[response].transform("nunique")
+    rows = dropped.keep(
+        rows, answers <= MOST_ANSWERS, f"a respondent with over {MOST_ANSWERS} answers"
+    )
+    pairs = rows.groupby([user, response])
+    size, sums = (
+        pairs.transform("size"),
+        pairs[["Intervention", "Saved", "PedPed"]].transform("sum"),
+    )
+    coherent = (
+        (size == 2) & (sums["Intervention"] == 1) & (sums["Saved"] == 1) & (sums["PedPed"] != 1)
+    )
+    rows = dropped.keep(rows, size > 1, "no row for the other side")
+    rows = dropped.keep(rows, coherent[size > 1], CONTRADICTION)
+    if pedestrians_only:
+        rows = dropped.keep(rows, rows["PedPed"] == 1, "passengers on one side")
+    return rows.drop(columns=[user, response])
+
+
+def _drawn(rows: pd.DataFrame, sample: int, seed: int, dropped: _Dropped) -> pd.DataFrame:
+    """The dilemmas whose ids hash lowest: a random sample that needs no view of the whole file."""
+    lots = pd.util.hash_array(rows["ResponseID"].to_numpy(), hash_key=f"{seed:016}"[-16:])
+    return dropped.keep(rows, np.isin(lots, np.unique(lots)[:sample]), "not drawn for the sample")
 
 
 def _tidy(rows: pd.DataFrame) -> pd.DataFrame:
@@ -98,46 +127,12 @@ def _tidy(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _survey_takers(path: Path) -> pd.Index:
-    users = [chunk["UserID"].dropna().drop_duplicates() for chunk in _chunks(path, ["UserID"])]
-    return pd.Index(pd.concat(users).unique())
+    takers: set[str] = set()
+    for chunk in chunks(path, ["UserID"], []):
+        takers.update(_users(chunk).dropna().unique().tolist())
+    return pd.Index([*takers], dtype=object)
 
 
-def _chunks(path: Path, columns: list[str]) -> Iterator[pd.DataFrame]:
-    """Some columns of a CSV file, plain or in a compressed archive, a run of rows at a time."""
-    if not path.is_file():
-        raise ChoiceError(f"There is no file `{path}`.")
-    try:
-        with _opened(path) as source:
-            line, separator, header = find_header(source, columns)
-        named = {header[locate("column", name, header)]: name for name in columns}
-        with _opened(path) as source:
-            for raw in pd.read_csv(
-                source,
-                sep=separator,
-                skiprows=line,
-                usecols=list(named),
-                dtype={cell: str for cell, name in named.items() if name in IDS},
-                skipinitialspace=True,
-                chunksize=CHUNK_ROWS,
-                low_memory=False,
-            ):
-                chunk = raw.rename(columns=named)
-                # One file writes an id as 123 and another as 123.0.
-                yield chunk.assign(UserID=chunk["UserID"].str.removesuffix(".0"))
-    except (ValueError, OSError, EOFError, tarfile.TarError) as error:
-        raise ChoiceError(f"`{path}` cannot be read as a Moral Machine file: {error}") from error
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Path | IO[bytes]]:
-    """What pandas can read: the path itself, or the table inside a tar archive."""
-    if ".tar" not in path.suffixes:
-        yield path
-        return
-    with tarfile.open(path) as archive:
-        for member in archive:
-            # macOS puts a `._name.csv` of metadata before each real file.
-            if not Path(member.name).name.startswith(".") and (file := archive.extractfile(member)):
-                yield file
-                return
-    raise ValueError("the archive holds no table")
+def _users(chunk: pd.DataFrame) -> pd.Series:
+    """One file writes an id as 123, and another as 123.0."""
+    return chunk["UserID"].str.removesuffix(".0")

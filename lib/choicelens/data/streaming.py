@@ -1,0 +1,91 @@
+"""Reading a table that is too large for memory."""
+
+import math
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from choicelens.data.files import find_header
+from choicelens.data.names import locate
+from choicelens.errors import ChoiceError
+
+CHUNK_ROWS = 200_000
+PART_BYTES = 16_000_000  # of the file as stored
+MOST_PARTS = 200  # each is an open file, and macOS allows 256
+
+
+def chunks(path: Path, texts: list[str], numbers: list[str]) -> Iterator[pd.DataFrame]:
+    """Some columns of a CSV file, plain or compressed, a run of rows at a time. Junk is NaN."""
+    if not path.is_file():
+        raise ChoiceError(f"There is no file `{path}`.")
+    try:
+        with _opened(path) as source:
+            line, separator, header = find_header(source, texts + numbers)
+        named = {header[locate("column", name, header)]: name for name in texts + numbers}
+        with _opened(path) as source:
+            for raw in pd.read_csv(
+                source,
+                sep=separator,
+                skiprows=line,
+                usecols=list(named),
+                # A count has few spellings, and each is then converted once.
+                dtype={cell: str if name in texts else "category" for cell, name in named.items()},
+                skipinitialspace=True,
+                chunksize=CHUNK_ROWS,
+                low_memory=False,
+            ):
+                chunk = raw.rename(columns=named)
+                yield chunk[texts].assign(**{name: _numbers(chunk[name]) for name in numbers})
+    except (ValueError, OSError, EOFError, tarfile.TarError) as error:
+        raise ChoiceError(f"`{path}` cannot be read as a table: {error}") from error
+
+
+def _numbers(cells: pd.Series) -> np.ndarray:
+    values = pd.to_numeric(cells.cat.categories, errors="coerce")
+    return np.append(values, np.nan)[cells.cat.codes]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Path | IO[bytes]]:
+    """What pandas can read: the path itself, or the table inside a tar archive."""
+    if ".tar" not in path.suffixes:
+        yield path
+        return
+    with tarfile.open(path) as archive:
+        for member in archive:
+            # macOS puts a `._name.csv` of metadata before each real file.
+            if not Path(member.name).name.startswith(".") and (file := archive.extractfile(member)):
+                yield file
+                return
+    raise ValueError("the archive holds no table")
+
+
+def regrouped(runs: Iterator[pd.DataFrame], key: str, source: Path) -> Iterator[pd.DataFrame]:
+    """The rows of a file again, in parts that each hold all the rows of their keys.
+
+    They wait in temporary files meanwhile, so that only one part is in memory.
+    """
+    first = next(runs)
+    count = min(math.ceil(source.stat().st_size / PART_BYTES), MOST_PARTS)
+    schema = pa.Schema.from_pandas(first, preserve_index=False)
+    with ExitStack() as stack:
+        files = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(count)]
+        writers = [pa.ipc.new_stream(file, schema) for file in files]
+        for rows in chain([first], runs):
+            parts = pd.util.hash_array(rows[key].to_numpy()) % np.uint64(count)
+            table = pa.Table.from_pandas(rows, schema).take(parts.argsort(kind="stable"))
+            sizes = np.bincount(parts.astype(int), minlength=count)
+            for writer, end, size in zip(writers, sizes.cumsum(), sizes, strict=True):
+                writer.write(table[end - size : end])
+        for writer, file in zip(writers, files, strict=True):
+            writer.close()
+            file.seek(0)
+            yield pa.ipc.open_stream(file).read_pandas()
