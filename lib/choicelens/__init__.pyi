@@ -14,6 +14,7 @@ from .loading import load as load
 from .logit.comparison import compare as compare
 from .logit.comparison import ratio_error as ratio_error
 from .logit.comparison import ratios as ratios
+from .logit.comparison import scoreboard as scoreboard
 from .logit.fit import Fit as Fit
 from .logit.hypotheses import hausman_mcfadden as hausman_mcfadden
 from .logit.hypotheses import lr_test as lr_test

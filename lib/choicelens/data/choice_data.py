@@ -10,7 +10,7 @@ import pandas as pd
 
 from choicelens.data import names
 from choicelens.data.files import TableSource
-from choicelens.data.images import Images
+from choicelens.data.images import IMAGE_SIZE, Images
 from choicelens.data.layout import CHOSEN, MODE, Layout, WeightKind
 from choicelens.errors import ChoiceError, listing
 
@@ -49,13 +49,17 @@ class ChoiceData:
         weight_kind: WeightKind = "sampling",
         person: str | None = None,
         image: str | None = None,
+        image_size: int = IMAGE_SIZE,
     ) -> "ChoiceData":
         """Read a table with one row for each case and alternative. A missing row is unavailable.
 
         `choice` holds 0/1, True/False, yes/no or the chosen alternative's name. Data that are
-        only to be predicted need none.
+        only to be predicted need none. `image` holds paths, relative to the table's file; the
+        pictures are read at `image_size` pixels square.
         """
-        layout = Layout(case, alt, choice, available, weight, weight_kind, person, image)
+        layout = Layout(
+            case, alt, choice, available, weight, weight_kind, person, image, image_size=image_size
+        )
         return cls.read(table, layout)
 
     @classmethod
@@ -72,6 +76,7 @@ class ChoiceData:
         weight_kind: WeightKind = "sampling",
         person: str | None = None,
         image: str | None = None,
+        image_size: int = IMAGE_SIZE,
     ) -> "ChoiceData":
         """Read a table with one row a case, where `cost.car` and `cost.bus` become `cost`.
 
@@ -79,7 +84,17 @@ class ChoiceData:
         """
         listed = None if alts is None else pd.Index(alts).tolist()
         layout = Layout(
-            case, None, choice, available, weight, weight_kind, person, image, listed, sep
+            case,
+            None,
+            choice,
+            available,
+            weight,
+            weight_kind,
+            person,
+            image,
+            listed,
+            sep,
+            image_size,
         )
         return cls.read(table, layout)
 

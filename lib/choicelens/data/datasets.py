@@ -9,7 +9,7 @@ import pandas as pd
 from choicelens.data import simulate
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.dilemmas import CHARACTERS, VARIABLES
-from choicelens.data.downloads import data_folder, fetch
+from choicelens.data.downloads import UNCHECKED, data_folder, fetch
 from choicelens.data.moral_machine import moral_machine
 from choicelens.errors import require_one_of
 
@@ -104,7 +104,7 @@ def nhts(*, weighted: bool = False) -> ChoiceData:
 
     Rail outranks bus, and bus car. `rail_area` marks the cities that have heavy rail.
     """
-    path = data_folder() / "nhts2017_hhpub.csv.gz"
+    path = data_folder() / UNCHECKED
     if path.exists():
         raw = pd.read_csv(path, low_memory=False)
     else:

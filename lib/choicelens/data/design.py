@@ -93,6 +93,10 @@ class Design:
         """(alternatives, cases): the linear utilities, up to a constant for each case."""
         return np.hstack([self.combine(beta, features) for _, features in self.blocks()])
 
+    def constant_utilities(self, beta: np.ndarray) -> np.ndarray:
+        """What the constants alone add to each alternative's utility."""
+        return self.take(np.arange(1)).utilities(np.where(self.constants, beta, 0))[:, 0]
+
     def weighted_sum(self, factors: np.ndarray, features: list[np.ndarray]) -> np.ndarray:
         """(coefficients, cases): one block's features summed over alternatives, with factors."""
         total, shared = np.zeros((len(self.names), factors.shape[1])), len(self.generic)

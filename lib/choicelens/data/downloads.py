@@ -43,6 +43,7 @@ SOURCES = {
         "4f1917d9470fbf351c325ee9fe7d4cdbf71715775d0e0c974ca57861b4d8704d",
     ),
 }
+UNCHECKED = "nhts2017_hhpub.csv.gz"  # a member of that zip, which users may unpack themselves
 
 
 def data_folder() -> Path:

@@ -1,16 +1,23 @@
 """The pictures that go with choice data."""
 
+import math
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+from joblib import Parallel, delayed
 from PIL import Image, ImageOps
 
 from choicelens.errors import ChoiceError, listing
 
-FILE_IMAGE_SIZE = (64, 64)
+IMAGE_SIZE = 64
+IMAGE_SIZES = (16, 1024)
+MOST_PIXELS = 80_000_000  # in one file
+IN_MEMORY_BYTES = 500_000_000
+FILES_A_TASK = 64
 
 
 class Box(NamedTuple):
@@ -40,6 +47,14 @@ class Images(Protocol):
         """RGB bytes, (cases, pictures, height, width, 3): one scene, or one an alternative."""
 
 
+def blank_bytes(*shape: int) -> np.ndarray:
+    """Zero bytes: in memory or, if there are many, in a temporary file that ends with them."""
+    if math.prod(shape) <= IN_MEMORY_BYTES:
+        return np.zeros(shape, np.uint8)
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, np.uint8, "w+", shape=shape)
+
+
 @dataclass(frozen=True, eq=False)
 class ImageFiles:
     """Pictures from disk, each file decoded once."""
@@ -49,24 +64,50 @@ class ImageFiles:
     regions: None = None
 
     @classmethod
-    def read(cls, paths: Sequence[Path], shown: np.ndarray) -> Self:
-        """Decode and resize the files, or list every one that cannot be read."""
-        decoded = np.zeros((len(paths), *FILE_IMAGE_SIZE, 3), np.uint8)
-        unreadable = []
-        for i, path in enumerate(paths):
-            try:
-                with Image.open(path) as file:
-                    image = ImageOps.exif_transpose(file).convert("RGBA").resize(FILE_IMAGE_SIZE)
-                white = Image.new("RGBA", FILE_IMAGE_SIZE, "white")
-                decoded[i] = np.asarray(Image.alpha_composite(white, image))[..., :3]
-            except (OSError, ValueError, Image.DecompressionBombError):
-                unreadable.append(path)
-        if unreadable:
-            raise ChoiceError(f"These images are missing or corrupt: {listing(unreadable, 100)}.")
+    def read(cls, paths: Sequence[Path], shown: np.ndarray, size: int) -> Self:
+        """Decode the files to `size` pixels square, or list every one that cannot be read."""
+        if size not in range(IMAGE_SIZES[0], IMAGE_SIZES[1] + 1):
+            raise ChoiceError(
+                "`image_size` must be a whole number from {} to {}.".format(*IMAGE_SIZES)
+            )
+        decoded, faults = blank_bytes(len(paths), size, size, 3), {}
+
+        def decode_from(start: int) -> None:
+            for i, path in enumerate(paths[start : start + FILES_A_TASK], start):
+                try:
+                    decoded[i] = _decode(path, size)
+                except FileNotFoundError:
+                    faults[i] = "Missing"
+                except Image.DecompressionBombError:
+                    faults[i] = f"Over the limit of {MOST_PIXELS:,} pixels"
+                except (OSError, ValueError, SyntaxError):
+                    faults[i] = "Corrupt, or not a picture"
+
+        Parallel(-1, "threading")(map(delayed(decode_from), range(0, len(paths), FILES_A_TASK)))
+        if faults:
+            message = f"{len(faults)} of {len(paths)} images cannot be read."
+            for kind in sorted(set(faults.values())):
+                files = [paths[i] for i in sorted(faults) if faults[i] == kind]
+                message += f"\n{kind}: {listing(files, len(files))}."
+            raise ChoiceError(message)
         return cls(decoded, shown)
 
     def take(self, cases: np.ndarray) -> Self:
         return replace(self, shown=self.shown[cases])
 
     def pixels(self, cases: np.ndarray) -> np.ndarray:
-        return self.decoded[self.shown[cases]]
+        return np.asarray(self.decoded[self.shown[cases]])
+
+
+def _decode(path: Path, size: int) -> np.ndarray:
+    """A file's picture as it looks: upright, and on white where it is clear."""
+    with Image.open(path) as file:
+        if file.width * file.height > MOST_PIXELS:
+            raise Image.DecompressionBombError
+        file.draft(None, (2 * size, 2 * size))  # a JPEG then decodes at a fraction of its size
+        image = ImageOps.exif_transpose(file)
+    if image.mode.startswith("I;16"):  # converting would clip these, and not scale them
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image.convert("RGB").resize((size, size), reducing_gap=3))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from choicelens.data.images import IMAGE_SIZE
 from choicelens.errors import require_one_of
 
 WeightKind = Literal["sampling", "frequency"]
@@ -29,6 +30,7 @@ class Layout:
     image: str | None = None
     alts: list[Any] | None = None  # of a wide table
     sep: str = "."
+    image_size: int = IMAGE_SIZE
 
     def __post_init__(self) -> None:
         require_one_of("weight_kind", self.weight_kind, ["sampling", "frequency"])

@@ -194,10 +194,12 @@ def _weights(data: ChoiceData, name: str) -> np.ndarray:
 
 def _images(data: ChoiceData, name: str, folder: Path) -> ImageFiles:
     values = names.column(data.table, name)
-    codes, paths = pd.factorize(values.iloc[data.rows[data.available]])
-    _refuse_blanks(codes, values.iloc[data.rows[data.available]])
+    # A table made on Windows has backslashes.
+    cells = values.iloc[data.rows[data.available]].astype(str).str.strip().str.replace("\\", "/")
+    codes, paths = pd.factorize(cells)
+    _refuse_blanks(codes, cells)
     shown = Columns(data).grid(codes)
     scenes = shown.max(axis=0, keepdims=True)
     if ((shown == scenes) | ~data.available).all():
         shown = scenes
-    return ImageFiles.read([folder / str(path).strip() for path in paths], shown.T)
+    return ImageFiles.read([folder / path for path in paths], shown.T, data.layout.image_size)

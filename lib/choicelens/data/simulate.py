@@ -7,9 +7,10 @@ import pandas as pd
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.simulated_dilemmas import moral_machine
+from choicelens.data.simulated_houses import houses
 from choicelens.errors import ChoiceError
 
-__all__ = ["confounded", "moral_machine"]
+__all__ = ["confounded", "houses", "moral_machine"]
 
 
 def confounded(

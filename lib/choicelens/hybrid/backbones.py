@@ -36,7 +36,11 @@ class CompactBackbone(nn.Module):
         self.standardise = nn.BatchNorm1d(COMPACT_FEATURES * grid[0] * grid[1], affine=False)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        pooled = nn.functional.adaptive_avg_pool2d(self.maps(pictures), self.grid)
+        maps = self.maps(pictures)
+        if self.grid == (1, 1):  # with the channels last, or the gradient comes back transposed
+            pooled = maps.permute(0, 2, 3, 1).sum(dim=(1, 2)).float() / maps[0, 0].numel()
+        else:
+            pooled = nn.functional.adaptive_avg_pool2d(maps, self.grid).float()
         return self.standardise(pooled.flatten(1))
 
 
@@ -46,16 +50,16 @@ class ImageEncoder(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, recipe: Recipe, *, locate: bool, sample: Tensor | None) -> None:
-        """`sample` holds some training pictures. It is None when saved weights are to be loaded."""
+    def __init__(self, recipe: Recipe, shape: list[int], sample: Tensor | None) -> None:
+        """`sample` holds some training cases. It is None when saved weights are to be loaded."""
         super().__init__()
         self.size: tuple[int, int] | None = None
         name, self.shift = str(recipe.backbone), recipe.shift
-        self.may_halve = recipe.bfloat16 and name != "compact"  # too small to gain from it
+        self.may_halve = recipe.bfloat16
         pixels = torch.ones(2, 3) if sample is None else sample.reshape(-1, 3).float()
         mean, spread = pixels.mean(dim=0), 1.5 * pixels.std(dim=0).mean().clamp(min=8).expand(3)
         if name == "compact":
-            self.backbone: nn.Module = CompactBackbone((4, 4) if locate else (1, 1))
+            self.backbone: nn.Module = CompactBackbone((4, 4) if shape[0] == 1 else (1, 1))
         elif name == "resnet18":
             from torchvision.models import resnet18
 
@@ -72,18 +76,17 @@ class ImageEncoder(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         if self.training and self.shift:
             # Otherwise the network knows each picture by its exact pixels, and memorises choices.
-            pixels = pixels.roll(
-                torch.randint(-self.shift, self.shift + 1, (2,)).tolist(), (-3, -2)
-            )
+            shifts = torch.randint(-self.shift, self.shift + 1, (2,)).tolist()
+            pixels = pixels.roll(shifts, (-3, -2))
+        # Only in training: a saved fit must predict the same on hardware without bfloat16.
+        halved = self.training and self.may_halve and has_bfloat16(pixels.device)
+        kind = torch.bfloat16 if halved else torch.float32
         # Whole rows at a time: broadcasting over three channels is several times slower.
-        width = pixels.shape[-2]
-        rows = (
-            pixels.flatten(-2).float().sub_(self.mean.repeat(width)).div_(self.spread.repeat(width))
-        )
+        mean, spread = (x.repeat(pixels.shape[-2]).to(kind) for x in (self.mean, self.spread))
+        rows = pixels.flatten(-2).to(kind).sub_(mean).div_(spread)
         pictures = rows.view(pixels.shape).flatten(0, 1).permute(0, 3, 1, 2)
         if self.size is not None:
             pictures = nn.functional.interpolate(pictures, self.size, mode="bilinear")
-        halved = self.may_halve and has_bfloat16(pixels.device)
         with torch.autocast(pixels.device.type, torch.bfloat16, enabled=halved):
             return self.backbone(pictures).float().unflatten(0, pixels.shape[:2])
 

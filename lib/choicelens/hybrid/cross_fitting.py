@@ -11,12 +11,15 @@ from choicelens.data.design import centred
 from choicelens.errors import ChoiceError
 from choicelens.hybrid.network import Network
 from choicelens.hybrid.problem import Model, Objective
+from choicelens.hybrid.projection import refit_control
 from choicelens.training import Schedule, train
 
 VALIDATION_EVERY = 8  # one training person in this many is kept back to decide when to stop
 MOST_VALIDATION_CASES = 4000
 LEAST_PERSONS_A_FOLD = 20
 MOST_CHECKS = 200
+LEAST_EXPLAINED = 0.25  # keeps progress from being counted against nothing
+SETTLED_BELOW = 0.1  # of variance unexplained: the variable is withheld, so more is no progress
 LEAST_LOSS_GAIN = 5e-4  # the fall in the choice loss that counts as progress
 
 
@@ -49,6 +52,8 @@ def cross_fit(objective: Objective) -> list[Fold]:
         validation = validation[torch.randperm(len(validation))[:MOST_VALIDATION_CASES]]
         title = f"Training fold {fold + 1} of {folds}" if problem.progress else None
         utility, control = _train_heads(objective, training, validation, title)
+        if problem.inputs.learn is None:
+            refit_control(control, objective, cases)
         r, m = (network.evaluate(problem.views, cases) for network in (utility, control))
         outputs = torch.cat([r[..., :1], m[..., 1:]], dim=-1).cpu().numpy().astype(float)
         available = problem.data.available.T[held_out]
@@ -62,13 +67,13 @@ def _train_heads(
     objective: Objective, training: Tensor, validation: Tensor, title: str | None
 ) -> tuple[Network, Network]:
     recipe, views = objective.problem.recipe, objective.problem.views
-    model = objective.model(training, controls=True)
+    model = objective.model(training, outputs=1 + len(objective.scale))
 
     def loss_of(batch: Tensor) -> Tensor:
         outputs = model.network(views(batch))
         loss, p = objective.choice_loss(outputs, model.beta, batch)
         unexplained = objective.unexplained(outputs, p, batch)
-        return loss + unexplained.sum() / max(1, len(unexplained))
+        return loss + recipe.control_weight * unexplained.sum() / max(1, len(unexplained))
 
     interval = max(recipe.check_every, len(training) // recipe.batch // 2)
     watcher = _Watcher(objective, model, validation, interval)
@@ -104,7 +109,7 @@ class _Watcher:
         self.utility = self.control = model.network
         self.best_loss = self.best_unexplained = np.inf
         self.loss_to_beat, self.unexplained_to_beat = np.inf, np.full(len(objective.scale), np.inf)
-        self.idle_checks = 0
+        self.total_to_beat, self.idle_checks = np.inf, 0
 
     def finished(self, step: int) -> bool:
         torch._foreach_lerp_(self.averaged, self.current, max(2 / (step + 1), 1 / self.interval))
@@ -121,6 +126,7 @@ class _Watcher:
             .cpu()
             .numpy()
         )
+        unsettled = unexplained.clip(min=SETTLED_BELOW)
         if loss < self.best_loss:
             self.best_loss, self.utility = loss, deepcopy(network)
         if unexplained.sum() < self.best_unexplained:
@@ -128,9 +134,13 @@ class _Watcher:
         self.idle_checks += 1
         if loss < self.loss_to_beat:
             self.loss_to_beat, self.idle_checks = loss - LEAST_LOSS_GAIN, 0
-        if (better := unexplained < self.unexplained_to_beat).any():
+        # A faint leak, spread over many variables, shows only in their total.
+        if (total := unsettled.sum()) < self.total_to_beat:
+            gain = 2 * recipe.least_gain * max(len(unexplained) - total, LEAST_EXPLAINED)
+            self.total_to_beat, self.idle_checks = total - gain, 0
+        if (better := unsettled < self.unexplained_to_beat).any():
             self.unexplained_to_beat[better], self.idle_checks = (
-                unexplained[better] - recipe.least_gain,
+                unsettled[better] - recipe.least_gain,
                 0,
             )
         return self.idle_checks >= recipe.patience

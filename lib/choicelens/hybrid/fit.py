@@ -21,7 +21,7 @@ from choicelens.logit.scenario import Scenario, nudged
 # so many that, even at five times that rate, it would happen once in a million.
 UNUSUAL_RATE, UNUSUAL_ODDS = 0.05, 1e-6
 LEARNED_SOMETHING_ABOVE = 0.02  # R² of some variable
-REFITTED = "joint, refitted"
+REFITTED = "{}, refitted"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -31,7 +31,9 @@ class HybridFit(Fit):
     model: ClassVar[str] = "Learning MNL"
 
     method: str
-    revealed: pd.Series  # each variable's held-out R² on the network's outputs; NaN if not measured
+    # Each variable's R² on the network's outputs: on held-out cases for the orthogonal method, on
+    # the training cases for the two baselines, and NaN for the plain joint one.
+    revealed: pd.Series
     refitted: "HybridFit | None" = None  # of a joint fit: beta maximised with the network fixed
     _utility: Utility
 
@@ -198,7 +200,7 @@ class HybridFit(Fit):
         beta, constants = np.array(refit["beta"]), np.array(refit["constants"])
         refitted = replace(
             fit,
-            method=REFITTED,
+            method=REFITTED.format(fit.method),
             llf=refit["llf"],
             params=pd.Series(beta, index=index),
             covariance=pd.DataFrame(refit["covariance"], index=index, columns=index),

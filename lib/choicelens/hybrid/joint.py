@@ -5,40 +5,48 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from choicelens.hybrid.fit import REFITTED, HybridFit
+from choicelens.hybrid.heads import HEADS
 from choicelens.hybrid.problem import Objective, Problem
 from choicelens.hybrid.utility import Member
 from choicelens.logit.covariance import covariance
+from choicelens.logit.likelihood import Derivatives
 from choicelens.logit.mnl import estimate
 from choicelens.training import Schedule, train
 
 
-def fit_joint(problem: Problem) -> HybridFit:
+def fit_joint(problem: Problem, method: str) -> HybridFit:
     """Beta as training leaves it, with the exact refit at the same network as `refitted`."""
     objective, recipe, cases = Objective(problem), problem.recipe, torch.arange(len(problem.data))
-    model = objective.model(cases, controls=False)
+    head = HEADS[method](objective).to(problem.device)
+    model = objective.model(cases, head.outputs)
 
     def loss_of(batch: Tensor) -> Tensor:
-        return objective.choice_loss(model.network(problem.views(batch)), model.beta, batch)[0]
+        return head(model.network(problem.views(batch)), model.beta, batch)
 
     steps = recipe.epochs * math.ceil(len(cases) / recipe.batch)
+    betas = [model.beta, *head.betas]
     train(
-        model,
+        nn.ModuleList([model, head]),
         loss_of,
         cases,
         Schedule(steps, recipe.batch, recipe.rate, recipe.weight_decay, recipe.anneal),
-        groups=[{"params": [model.beta], "lr": recipe.rate * recipe.beta_rate, "weight_decay": 0}],
+        groups=[{"params": betas, "lr": recipe.rate * recipe.beta_rate, "weight_decay": 0}],
         progress="Training jointly" if problem.progress else None,
     )
-    term = model.network.evaluate(problem.views, cases)[..., 0].cpu().numpy().T.astype(float)
-    likelihood = replace(problem.likelihood, offset=term)
+    head.requires_grad_(False)
+    outputs, revealed = model.network.evaluate(problem.views, cases), np.nan * objective.scale
+    if (detected := head.detected(outputs)) is not None:
+        missed = objective.missed(detected, cases).square().sum(dim=(0, 1))
+        revealed = (1 - missed / objective.x.square().sum(dim=(0, 1))).clamp(min=0).cpu().numpy()
+    mix = head.mix().cpu().numpy().astype(float)
+    likelihood = replace(problem.likelihood, offset=(outputs.cpu().numpy() @ mix).T)
     design = likelihood.design
     linear = ~design.constants
 
-    def result(method: str, theta: np.ndarray) -> HybridFit:
-        point = likelihood(theta)
+    def result(method: str, theta: np.ndarray, point: Derivatives) -> HybridFit:
         variance = covariance(problem.cov_type, likelihood, theta, point.information, problem.data)
         return HybridFit.assemble(
             problem,
@@ -46,10 +54,12 @@ def fit_joint(problem: Problem) -> HybridFit:
             beta=theta[linear],
             variance=variance[np.ix_(linear, linear)],
             llf=point.value,
-            members=[Member(model.network, np.ones(1))],
-            constants=design.utilities(np.where(linear, 0, theta))[:, 0],
+            members=[Member(model.network, mix)],
+            constants=design.constant_utilities(theta),
+            revealed=revealed,
         )
 
     trained = np.zeros(len(linear))
     trained[linear] = model.beta.detach().cpu().numpy() / objective.scale
-    return replace(result("joint", trained), refitted=result(REFITTED, estimate(likelihood)[0]))
+    refitted = result(REFITTED.format(method), *estimate(likelihood))
+    return replace(result(method, trained, likelihood(trained)), refitted=refitted)

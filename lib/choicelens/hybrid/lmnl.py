@@ -24,7 +24,7 @@ def lmnl(
     base: Any = None,
     *,
     learn: str | list[str] | None = None,
-    method: Literal["orthogonal", "joint"] = "orthogonal",
+    method: Literal["orthogonal", "joint", "latent", "vae"] = "orthogonal",
     profile: str = "quick",
     cov: CovType | None = None,
     seed: int = 0,
@@ -39,6 +39,7 @@ def lmnl(
     The default method estimates beta from the part of x that the network's input does not reveal,
     and withholds (as NaN) a coefficient where too little is left. `method="joint"` trains both
     parts together as Sifringer and Alahi do, and returns numbers whether or not they mean anything.
+    `"latent"` and `"vae"` are their two baselines, which are trained in the same way.
 
     `profile="paper"` selects their ResNet18 recipe. `settings` change the fields of
     `hybrid.recipes.Recipe`, such as `backbone="resnet18"`. A GPU is used if there is one.
@@ -55,4 +56,4 @@ def lmnl(
         data, specification, likelihood, cov_type, recipe, inputs, views, where, seed, progress
     )
     with seeded(seed, where):
-        return fit_joint(problem) if method == "joint" else fit_orthogonal(problem)
+        return fit_orthogonal(problem) if method == "orthogonal" else fit_joint(problem, method)

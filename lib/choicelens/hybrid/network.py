@@ -29,13 +29,14 @@ class Network(nn.Module):
         self.encoder: nn.Module = nn.Identity()
         width = inputs.shape[-1]
         if recipe.backbone is not None:
-            self.encoder = ImageEncoder(recipe, locate=one_view, sample=sample)
+            self.encoder = ImageEncoder(recipe, inputs.shape, sample)
             with torch.no_grad():
                 width = self.encoder.eval()(torch.zeros(1, *inputs.shape, dtype=torch.uint8)).shape[
                     -1
                 ]
         self.skip = recipe.skip and bool(recipe.hidden)
-        widths = [width, *recipe.hidden]
+        self.context = recipe.context and bool(recipe.hidden) and not one_view
+        widths = [width * (1 + self.context), *recipe.hidden]
         self.hidden = nn.Sequential()
         for into, out in pairwise(widths):
             activation = nn.GELU() if recipe.smooth else nn.ReLU()
@@ -59,19 +60,23 @@ class Network(nn.Module):
             recipe, inputs, alts, outputs, views(cases[:: math.ceil(len(cases) / SAMPLE_CASES)])
         )
 
-    def forward(self, views: Tensor) -> Tensor:
+    def features(self, views: Tensor) -> Tensor:
+        """(cases, views, features): what the heads see."""
         encoded = self.encoder(views.to(self.constants.device))
-        features = self.hidden(encoded)
-        if self.skip:
-            features = torch.cat([encoded, features], dim=-1)
+        around = [encoded.mean(dim=1, keepdim=True).expand_as(encoded)] if self.context else []
+        features = self.hidden(torch.cat([encoded, *around], dim=-1))
+        return torch.cat([encoded, features], dim=-1) if self.skip else features
+
+    def forward(self, views: Tensor) -> Tensor:
+        features = self.features(views)
         if self.own is None:
             return features @ self.shared + self.constants
         heads = self.own if self.shared is None else self.own + self.shared
         return (features.transpose(0, 1) @ heads).transpose(0, 1) + self.constants
 
     @torch.no_grad()
-    def evaluate(self, views: Views, cases: Tensor) -> Tensor:
-        """The outputs for any number of cases, in eval mode."""
+    def evaluate(self, views: Views, cases: Tensor, part: Views | None = None) -> Tensor:
+        """The network's outputs, or a `part`'s, for any number of cases, in eval mode."""
         self.eval()
         batch = max(1, EVALUATION_VALUES // views(cases[:1]).numel())
-        return torch.cat([self(views(part)) for part in cases.split(batch)])
+        return torch.cat([(part or self)(views(some)) for some in cases.split(batch)])

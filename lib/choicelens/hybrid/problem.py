@@ -14,6 +14,8 @@ from choicelens.hybrid.recipes import Recipe
 from choicelens.logit.likelihood import Likelihood
 from choicelens.logit.mnl import estimate
 
+LEAST_SPREAD = 0.02  # of a combination of standardised variables, so that whitening stays tame
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -39,7 +41,7 @@ class Objective:
         likelihood, design = problem.likelihood, problem.likelihood.design
         preloaded, _ = estimate(likelihood)
         constants = design.constants
-        self.constants = design.utilities(np.where(constants, preloaded, 0))[:, 0]
+        self.constants = design.constant_utilities(preloaded)
         available = design.available.T
         x = centred(design.dense(), available)
         ranges = np.ptp(x, axis=1)
@@ -52,14 +54,19 @@ class Objective:
         self.p = (self.x @ self.preloaded + self._tensor(self.constants) + self.barred).softmax(
             dim=1
         )
-        self.variance = _curvature_weighted(self.x, self.p, self.weights)
+        self.variance = _curvature_weighted(self.x, self.p, self.weights).diagonal()
+        # Beta's bias is largest along combinations in which x hardly varies, so the control loss
+        # must count those as much as any other.
+        standard = self.x / self.variance.sqrt()
+        spreads, axes = torch.linalg.eigh(_curvature_weighted(standard, self.p, self.weights))
+        self.whiten = axes * spreads.clamp(min=LEAST_SPREAD).rsqrt() @ axes.T
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.problem.device)
 
-    def model(self, cases: Tensor, *, controls: bool) -> "Model":
-        """A new model that starts as the plain MNL. With `controls`, it also predicts x."""
-        problem, outputs = self.problem, 1 + controls * len(self.scale)
+    def model(self, cases: Tensor, outputs: int) -> "Model":
+        """A new model that starts as the plain MNL. Its first output is the neural term."""
+        problem = self.problem
         network = Network.untrained(
             problem.recipe, problem.inputs, problem.views, cases, len(self.constants), outputs
         ).to(problem.device)
@@ -72,10 +79,18 @@ class Objective:
         losses = nn.functional.nll_loss(log_p, self.chosen[cases], reduction="none")
         return losses @ self.weights[cases] / len(cases), log_p.detach().exp()
 
+    def missed(self, guess: Tensor, cases: Tensor) -> Tensor:
+        """x less a guess at it, centred in each case, since only differences matter."""
+        offered = self.barred[cases].exp()[..., None]
+        errors = (self.x[cases] - guess) * offered
+        return (
+            errors - errors.sum(dim=1, keepdim=True) / offered.sum(dim=1, keepdim=True)
+        ) * offered
+
     def unexplained(self, outputs: Tensor, p: Tensor, cases: Tensor) -> Tensor:
-        """For each variable, the share of its variance that the control head misses."""
-        residuals = self.x[cases] - outputs[..., 1:] * self.variance.sqrt()
-        return _curvature_weighted(residuals, p, self.weights[cases]) / self.variance
+        """For each variable, once decorrelated, the share of its variance that the head misses."""
+        residuals = (self.x[cases] / self.variance.sqrt() - outputs[..., 1:]) @ self.whiten
+        return _curvature_weighted(residuals, p, self.weights[cases]).diagonal()
 
 
 class Model(nn.Module):
@@ -88,9 +103,9 @@ class Model(nn.Module):
 
 
 def _curvature_weighted(values: Tensor, p: Tensor, weights: Tensor) -> Tensor:
-    """The mean over cases of the variance under p across alternatives.
+    """The mean over cases of the covariance under p across alternatives.
 
     That is the likelihood's curvature: for two alternatives, p(1 - p) times the squared difference.
     """
-    deviations = values - p[:, None] @ values
-    return (p * weights[:, None]).flatten() @ deviations.square().flatten(0, 1) / len(p)
+    deviations = (values - p[:, None] @ values).flatten(0, 1)
+    return deviations.T * (p * weights[:, None]).flatten() @ deviations / len(p)

@@ -14,13 +14,14 @@ class Recipe:
     whole_scene: bool = False  # read a scene at once, even if it declares regions
     hidden: tuple[int, ...] = (64,)  # layers between the backbone and the heads
     skip: bool = True  # whether the heads also see what enters those layers
+    context: bool = False  # whether those layers also see the mean over the case's pictures
     smooth: bool = False  # GELU units in those layers, where otherwise they are ReLU
     dropout: float = 0.0
     shift: int = 3  # training pictures are moved by up to this many pixels
     batch: int = 64
     rate: float = 3e-3
     weight_decay: float = 0.2
-    bfloat16: bool = True  # for large backbones, on hardware that has it
+    bfloat16: bool = True  # in training, on hardware that has it
     # method="joint"
     epochs: int = 15
     beta_rate: float = 10.0  # as a multiple of `rate`
@@ -28,6 +29,7 @@ class Recipe:
     anneal: bool = True
     # method="orthogonal"
     folds: int = 2
+    control_weight: float = 1.0  # of the mean control loss, against the choice loss
     check_every: int = 50  # steps between looks at the validation cases, at least
     patience: int = 6  # looks without progress before training ends
     least_gain: float = 1e-2  # the rise in a variable's R² that counts as progress
@@ -47,7 +49,7 @@ class Recipe:
         return replace(self, **settings)
 
 
-COMPACT = Recipe()
+COMPACT = Recipe(context=True, control_weight=20.0, patience=4, least_gain=2e-2)
 # As in the paper: plain Adam, with beta at twenty times the network's rate.
 COMPACT_JOINT = Recipe(skip=False, weight_decay=0.0, beta_rate=20.0)
 LARGE_BACKBONE = Recipe(rate=3e-4, beta_rate=100.0)
@@ -77,13 +79,14 @@ PAPER = Recipe(
 )
 ONLY_FOR = {
     "joint": {"epochs", "beta_rate", "preload", "anneal"},
-    "orthogonal": {"folds", "check_every", "patience", "least_gain"},
+    "orthogonal": {"folds", "control_weight", "check_every", "patience", "least_gain"},
 }
 
 
 def choose_recipe(profile: str, method: str, *, images: bool, settings: dict[str, Any]) -> Recipe:
     """The defaults for this kind of input and backbone, with the user's changes."""
-    require_one_of("method", method, ONLY_FOR)
+    require_one_of("method", method, [*ONLY_FOR, "latent", "vae"])
+    method = method if method in ONLY_FOR else "joint"  # the baselines are trained jointly
     require_one_of("profile", profile, ["quick", "full", "paper"])
     for other, names in ONLY_FOR.items():
         if other != method and (unused := names & settings.keys()):

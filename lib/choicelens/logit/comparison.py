@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data import names
+from choicelens.data.choice_data import ChoiceData
 from choicelens.data.design import CONSTANT
 from choicelens.errors import ChoiceError
 from choicelens.logit.covariance import DESCRIPTIONS
@@ -37,6 +38,21 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
     labels = "; ".join(filter(None, dict.fromkeys(getattr(f, "label", "") for f in fits.values())))
     title = f"Estimates{f' ({labels})' if labels else ''}"
     return Report(title, table, ["Standard errors in brackets."])
+
+
+def scoreboard(
+    fits: Mapping[str, Fit], reference: Fit, test: ChoiceData, ref: str = "Girl"
+) -> pd.DataFrame:
+    """For each fit: its E_beta, how many coefficients it withholds, and how well it predicts."""
+    rows = {
+        name: {
+            "E_beta": ratio_error(fit, reference, ref),
+            "withheld": (~fit.identified).sum(),
+            **fit.score(test)[["accuracy", "loss"]],
+        }
+        for name, fit in fits.items()
+    }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model", columns=None)
 
 
 def ratios(fit: Fit | pd.Series, ref: str) -> pd.Series:

@@ -56,8 +56,8 @@ def write(
     folder.mkdir(parents=True, exist_ok=True)
     # The weights are named by their content and the JSON is replaced last, in one step.
     if weights:
-        _replace(folder / _weights_file(str(digest)), weights)
-    _replace(folder / FIT_FILE, text.encode())
+        write_atomically(folder / _weights_file(str(digest)), weights)
+    write_atomically(folder / FIT_FILE, text.encode())
     for stale in folder.glob(_weights_file("?" * 16)):
         if stale.name != _weights_file(str(digest)):
             stale.unlink()
@@ -95,7 +95,8 @@ def _weights_file(digest: str) -> str:
     return f"weights-{digest[:16]}.safetensors"
 
 
-def _replace(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file so that a reader finds the old content or the new, and never a part."""
     partial = path.with_suffix(".partial")
     partial.write_bytes(content)
     partial.replace(path)

@@ -1,0 +1,44 @@
+"""Refitting an image network's control head on the held-out fold itself.
+
+A head trained on other cases carries their noise. It then misses a little of whatever the picture
+shows, and that little confounds beta. Least squares on the fold leaves x - m exactly uncorrelated
+there with the backbone's main features. It uses no choices, so it cannot overfit them.
+"""
+
+import torch
+from torch import Tensor
+
+from choicelens.hybrid.network import Network
+from choicelens.hybrid.problem import Objective
+
+MOST_COMPONENTS = 48
+ROWS_A_COMPONENT = 50  # each takes up a share of one over the rows of x's variance, by chance
+
+
+def refit_control(network: Network, objective: Objective, cases: Tensor) -> None:
+    """Make m the projection of x on the network's outputs and its features' main components."""
+    features = network.evaluate(objective.problem.views, cases, network.features).double()
+    p, alts = objective.p[cases].double(), len(network.constants)
+    roots = (p * objective.weights[cases, None]).sqrt()[..., None]
+
+    def weighted(values: Tensor) -> Tensor:
+        """Rows whose sum of squares is the curvature-weighted variance."""
+        return ((values - p[:, None] @ values) * roots).flatten(0, 1)
+
+    shared = network.shared is not None
+    (heads,) = [head.detach() for head in (network.shared, network.own) if head is not None]
+    spread = weighted(features) if shared else (features - features.mean(dim=0))[:, 0]
+    count = min(MOST_COMPONENTS, len(cases) * (alts - 1) // ROWS_A_COMPONENT)
+    count = count if shared else count // alts
+    axes = torch.linalg.eigh(spread.T @ spread).eigenvectors.flip(1)[:, :count]
+    if not shared:  # one scene, for which each alternative has weights of its own
+        axes = torch.block_diag(*[axes] * alts).unflatten(0, (alts, -1))
+    basis = torch.cat([heads.double(), axes], dim=-1)
+    columns = (features.transpose(0, 1) @ basis).transpose(0, 1)
+    constants = torch.eye(alts).to(columns).expand(len(cases), -1, -1)
+    rows = weighted(torch.cat([columns, constants], dim=-1))
+    sizes = rows.norm(dim=0).clamp(min=1e-3 * len(cases) ** 0.5)
+    x = weighted((objective.x[cases] / objective.variance.sqrt()).double())
+    solution = torch.linalg.pinv(rows / sizes, rtol=1e-4) @ x / sizes[:, None]
+    heads[..., 1:] = basis @ solution[:-alts]
+    network.constants.detach()[:, 1:] = solution[-alts:]
