@@ -6,10 +6,13 @@ channels:
 dependencies:
   - python=3.12
   - pip
+  - distributed>=2025.1
+  - filelock>=3.16
   - formulaic>=1.1
   - hypothesis>=6.100
   - ipykernel>=6.29
   - jinja2>=3.1
+  - joblib>=1.4
   - jupyterlab>=4.2
   - jupytext>=1.16
   - lazy-loader>=0.4

@@ -76,7 +76,7 @@ def test_run_passes_typed_parameters_and_a_failure_keeps_the_last_result(
     [
         ("sed", "1", "Did you mean `seed`"),
         ("seed", "1.5", "whole number"),
-        ("seed", "-1", "0 or more"),
+        ("seed", "-1", "between 0 and"),
         ("source", "rael", "Did you mean `real`"),
         ("loud", "maybe", "true or false"),
     ],

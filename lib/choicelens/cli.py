@@ -34,14 +34,6 @@ def _parser() -> argparse.ArgumentParser:
     run.set_defaults(command=_run)
     run.add_argument("notebooks", nargs="*", metavar="NN", help="numbers or paths (default: all)")
     run.add_argument(
-        "-p",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "VALUE"),
-        help="set a parameter",
-    )
-    run.add_argument(
         "--out",
         type=Path,
         default=Path("reports/build/notebooks"),
@@ -49,6 +41,40 @@ def _parser() -> argparse.ArgumentParser:
         help="where the executed notebooks go (default: %(default)s)",
     )
     run.add_argument("--html", type=Path, metavar="DIR", help="also render them as pages here")
+
+    sweep = commands.add_parser("sweep", help="run a notebook at every point of a grid")
+    sweep.set_defaults(command=_sweep)
+    sweep.add_argument("notebook", metavar="NN", help="a number or a path")
+    sweep.add_argument(
+        "--grid",
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="NAME=V1,V2",
+        help="values of a parameter; several grids are multiplied",
+    )
+    sweep.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="points already here are not rerun"
+    )
+    sweep.add_argument(
+        "--jobs", type=int, metavar="N", help="points at a time (default: one a core)"
+    )
+    sweep.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    sweep.add_argument(
+        "--continue",
+        dest="keep_snapshot",
+        action="store_true",
+        help="go on with the code that DIR began with, although it has been edited since",
+    )
+    for command in (run, sweep):
+        command.add_argument(
+            "-p",
+            nargs=2,
+            action="append",
+            default=[],
+            metavar=("NAME", "VALUE"),
+            help="set a parameter",
+        )
 
     fit = commands.add_parser("fit", help="fit a multinomial logit to your own table")
     fit.set_defaults(command=_fit)
@@ -81,6 +107,14 @@ def _run(arguments: argparse.Namespace) -> None:
         from choicelens.batch import site
 
         print(site.build(executed, arguments.html))
+
+
+def _sweep(arguments: argparse.Namespace) -> None:
+    from choicelens.batch import notebooks, sweep
+
+    (notebook,) = notebooks.find([arguments.notebook])
+    options = {name: getattr(arguments, name) for name in ("jobs", "scheduler", "keep_snapshot")}
+    sweep.sweep(notebook, arguments.grid, arguments.p, arguments.out, **options)
 
 
 def _fit(arguments: argparse.Namespace) -> None:

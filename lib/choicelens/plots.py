@@ -17,7 +17,10 @@ from choicelens.logit.fit import Fit
 BLUE, ORANGE, GREEN, RED, PINK, BROWN, _, GREY, _, SKY = sns.color_palette("colorblind").as_hex()
 # A method keeps its colour through the course: the first of these words in a label decides.
 METHOD_COLOURS = {
+    "oracle": GREY,
     "orthogonal": GREEN,
+    "latent": PINK,
+    "VAE": SKY,
     "refitted": BROWN,
     "joint": RED,
     "nested": PINK,
@@ -138,6 +141,74 @@ def bars(table: pd.DataFrame, colours: Sequence[str], *, title: str, xlabel: str
     ax.invert_yaxis()
     if len(colours) > 1:
         legend(ax)
+
+
+def sweep(
+    runs: pd.DataFrame,
+    x: str,
+    y: str,
+    by: Sequence[str] = (),
+    *,
+    title: str,
+    log: bool = False,
+) -> None:
+    """The median and range over seeds, with a line for each combination of the columns `by`.
+
+    A missing value is a withheld one. Its point is drawn as such above the plot, and off the line.
+    """
+    ax = axes(title, x.replace("_", " "), f"{y}: median and range over seeds", height=4.6)
+    ordered = pd.api.types.is_numeric_dtype(runs[x])
+    runs = runs if ordered else runs.astype({x: str})
+    lines = runs.groupby(list(by), sort=False, dropna=False) if by else [((y,), runs)]
+    shades, gaps = [], 0
+    for i, (key, line) in enumerate(lines):
+        label = ", ".join(map(str, key))
+        shades.append(colour(label, i))
+        repeat = shades.count(shades[-1]) - 1  # a method's second line is dashed
+        values = line.groupby(x, sort=ordered)[y]
+        withheld = 1 - values.count() / values.size()
+        low, middle, high = (values.quantile(q).where(withheld < 0.5) for q in (0, 0.5, 1))
+        style = {"color": shades[-1], "marker": MARKERS[repeat % len(MARKERS)], "markersize": 4.5}
+        dashes = ["-", "--", ":", "-."][repeat % 4] if ordered else ""
+        ax.plot(middle.index, middle, linestyle=dashes, label=label, **style)
+        band = ax.fill_between if ordered and len(middle) > 1 else ax.vlines
+        band(middle.index, low, high, color=shades[-1], alpha=0.2, linewidth=0 if ordered else 5)
+        if withheld.any():
+            gaps += 1
+            strip = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+            for place, count in (values.size() - values.count())[withheld > 0].items():
+                ax.plot(place, 0.98 + 0.06 * gaps, fillstyle="none", **style, **strip)
+                share = f"  {count}/{values.size()[place]}"
+                ax.text(place, 0.98 + 0.06 * gaps, share, va="center", fontsize=7, **strip)
+    if gaps:
+        ax.set_title("not identified, in so many of the seeds:", y=1 + 0.06 * gaps, fontsize=8)
+    if log:
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter("{x:g}")
+    if not ordered:
+        plt.setp(ax.get_xticklabels(), rotation=25, ha="right")
+    legend(ax)
+
+
+def diagram(
+    boxes: Mapping[str, tuple[float, float]], arrows: Sequence[tuple[Any, ...]], *, title: str
+) -> None:
+    """Labelled boxes at given places. An arrow joins two by number; with a remark, it is dashed."""
+    ax, places = axes(title), np.array([*boxes.values()])
+    frame = {"boxstyle": "round,pad=0.5", "facecolor": "#e8f1f8", "edgecolor": BLUE}
+    drawn = [ax.text(*at, text, ha="center", va="center", bbox=frame) for text, at in boxes.items()]
+    for start, end, *remark in arrows:
+        style = {
+            "arrowstyle": "-|>",
+            "color": RED if remark else "black",
+            "ls": "--" if remark else "-",
+        }
+        ends = {"patchA": drawn[start].get_bbox_patch(), "patchB": drawn[end].get_bbox_patch()}
+        ax.annotate("", places[end], places[start], arrowprops=style | ends)
+        ax.text(*(places[[start, end]].mean(axis=0) + 0.04), "".join(remark), color=RED, fontsize=8)
+    low, high = places.min(axis=0) - 0.45, places.max(axis=0) + 0.45
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    ax.axis("off")
 
 
 def gallery(

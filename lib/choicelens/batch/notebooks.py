@@ -1,8 +1,10 @@
 """Finding the course's notebooks, and checking parameters before anything runs."""
 
 import ast
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,20 @@ from nbformat import NotebookNode
 from choicelens.checkout import course_folder
 from choicelens.errors import ChoiceError, require_one_of, unknown
 
-CHOICES = {"source": ["builtin", "real"], "profile": ["quick", "full", "paper"]}
+# A parameter has one meaning in every notebook, and so one range.
+CHOICES = {
+    "source": ["builtin", "real"],
+    "profile": ["quick", "full", "paper"],
+    "mask_kind": ["inpaint", "black"],
+}
+RANGES = {"seed": (0, 2**32 - 1), "mask_scale": (0, 1), "congruence": (0, 1)}
+MOST_POINTS = 100_000
 TRUTH_VALUES = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
 class Notebook:
-    """A notebook, by the path of its `.py` source."""
+    """A notebook, by the path of its source: a `.py` file, or an `.ipynb` that has none."""
 
     source: Path
 
@@ -37,7 +46,15 @@ class Notebook:
             cell for cell in self.read().cells if "parameters" in cell.metadata.get("tags", [])
         ]
         statements: list[Any] = [s for cell in cells for s in ast.parse(cell.source).body]
-        return {s.targets[0].id: ast.literal_eval(s.value) for s in statements}
+        try:
+            return {
+                (getattr(s, "target", None) or s.targets[0]).id: ast.literal_eval(s.value)
+                for s in statements
+            }
+        except (AttributeError, ValueError) as error:
+            raise ChoiceError(
+                f"The `parameters` cell of {self.name} may hold only lines such as `seed = 0`."
+            ) from error
 
 
 def find(numbers: Sequence[str]) -> list[Notebook]:
@@ -48,6 +65,8 @@ def find(numbers: Sequence[str]) -> list[Notebook]:
     for number in numbers:
         if number.endswith((".py", ".ipynb")) and Path(number).with_suffix(".py").is_file():
             found.append(Path(number).with_suffix(".py"))
+        elif number.endswith(".ipynb") and Path(number).is_file():
+            found.append(Path(number))
         elif number.zfill(2) in known:
             found.append(known[number.zfill(2)])
         else:
@@ -69,15 +88,43 @@ def parameters_for(notebooks: Sequence[Notebook], given: dict[str, str]) -> list
     ]
 
 
+def grid_for(
+    notebook: Notebook, grids: Sequence[str], fixed: Sequence[Sequence[str]]
+) -> tuple[list[str], list[dict[str, Any]]]:
+    """The names in some `NAME=V1,V2` grids, and their product with the fixed parameters."""
+    texts = [
+        (name.strip(), values.split(",")) for name, _, values in (g.partition("=") for g in grids)
+    ]
+    defaults, axes = notebook.defaults(), {}
+    for name, values in [*texts, *((name, [value]) for name, value in fixed)]:
+        require_one_of("parameter", name, defaults)
+        if name in axes:
+            raise ChoiceError(f"`{name}` is given twice. List all its values in one --grid.")
+        if len(axes) < len(texts) and not all(map(str.strip, values)):
+            raise ChoiceError(f"The grid of `{name}` lacks a value. Write it as {name}=V1,V2.")
+        converted = [_convert(name, value.strip(), defaults[name]) for value in values]
+        axes[name] = [x for i, x in enumerate(converted) if x not in converted[:i]]
+    if (size := math.prod(map(len, axes.values()))) > MOST_POINTS:
+        raise ChoiceError(f"The grid has {size:,} points, over the limit of {MOST_POINTS:,}.")
+    points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    return [name for name, _ in texts], points
+
+
 def _convert(name: str, text: str, default: object) -> object:
-    kind = type(default)
+    kind: type = str if default is None else type(default)
+    if kind not in (bool, int, float, str):
+        raise ChoiceError(f"`{name}` is a {kind.__name__}, which cannot be set from a command.")
     try:
-        value = TRUTH_VALUES[text.lower()] if kind is bool else kind(text)  # type: ignore[call-arg]
+        value = TRUTH_VALUES[text.lower()] if kind is bool else kind(text)
     except (KeyError, ValueError):
         wanted = {bool: "true or false", int: "a whole number"}.get(kind, "a number")
         raise ChoiceError(f"`{name}` must be {wanted}, and is `{text}`.") from None
     if name in CHOICES:
         require_one_of(name, value, CHOICES[name])
-    if name == "seed" and int(text) < 0:
-        raise ChoiceError(f"`seed` must be 0 or more, and is {text}.")
+    if kind is float and not math.isfinite(value):
+        raise ChoiceError(f"`{name}` must be a finite number, and is `{text}`.")
+    if name in RANGES and kind is not str and not RANGES[name][0] <= value <= RANGES[name][1]:
+        raise ChoiceError(
+            "`{}` must lie between {} and {}, and is {}.".format(name, *RANGES[name], text)
+        )
     return value

@@ -1,6 +1,8 @@
 """How a notebook hands over its result, and shows the stored one from real data."""
 
 import io
+import platform
+from importlib.metadata import version
 from pathlib import Path
 
 import nbformat
@@ -11,6 +13,8 @@ from choicelens.checkout import course_folder
 from choicelens.errors import ChoiceError
 
 MEDIA_TYPE = "application/vnd.choicelens.result+json"
+RESULT_FILE = "result.json"  # of one point of a sweep
+PACKAGES = ["choicelens", "numpy", "pandas", "scipy", "torch"]
 
 
 def record(name: str, table: pd.DataFrame) -> None:
@@ -20,9 +24,19 @@ def record(name: str, table: pd.DataFrame) -> None:
 
 def recorded(notebook: Path) -> dict[str, pd.DataFrame]:
     """The tables that an executed notebook recorded."""
+    return {name: pd.read_csv(io.StringIO(text)) for name, text in recorded_text(notebook).items()}
+
+
+def recorded_text(notebook: Path) -> dict[str, str]:
+    """Those tables as CSV."""
     outputs = [o for cell in nbformat.read(notebook, 4).cells for o in cell.get("outputs", [])]
     found = [o["data"][MEDIA_TYPE] for o in outputs if MEDIA_TYPE in o.get("data", {})]
-    return {result["name"]: pd.read_csv(io.StringIO(result["csv"])) for result in found}
+    return {result["name"]: result["csv"] for result in found}
+
+
+def versions() -> dict[str, str]:
+    """Of Python and of the packages on which a result depends."""
+    return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
 
 
 def stored(name: str) -> pd.DataFrame:

@@ -14,7 +14,9 @@ from choicelens.errors import ChoiceError
 VOLATILE = ("papermill", "execution", "widgets")
 
 
-def run(notebook: Notebook, parameters: dict[str, Any], folder: Path) -> Path:
+def run(
+    notebook: Notebook, parameters: dict[str, Any], folder: Path, *, progress: bool = True
+) -> Path:
     """Execute a notebook into a folder. A failed run is kept beside any earlier good one."""
     folder.mkdir(parents=True, exist_ok=True)
     target = folder / f"{notebook.name}.ipynb"
@@ -29,7 +31,7 @@ def run(notebook: Notebook, parameters: dict[str, Any], folder: Path) -> Path:
             parameters,
             kernel_name="python3",
             language="python",
-            progress_bar={"desc": notebook.name},
+            progress_bar=progress and {"desc": notebook.name},
             request_save_on_cell_execute=False,
             # A kernel logs the interrupt with which it is shut down as an error.
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
