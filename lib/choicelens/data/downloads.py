@@ -14,6 +14,7 @@ SWISSMETRO = (
     f"{RAW}/BSifringer/EnhancedDCM/d079c289c12a77dd304aeddffdd077155e38a235"
     "/ready_example/swissmetro_paper"
 )
+ADULT = f"{RAW}/jbrownlee/Datasets/d20fcb6402ae34e653d4513b00f39257bb37ed7f"
 # Each file's address and SHA-256.
 SOURCES = {
     "moral_machine_us_sample.csv.gz": (
@@ -37,6 +38,14 @@ SOURCES = {
     "swissmetro_test.dat": (
         f"{SWISSMETRO}/swissmetro_test.dat",
         "61cc4155abbdaaa90557243d1ab082b91f0b8ec2ea64dc5e084f0a4ef7c5728c",
+    ),
+    "adult-train.csv": (
+        f"{ADULT}/adult-train.csv",
+        "5b00264637dbfec36bdeaab5676b0b309ff9eb788d63554ca0a249491c86603d",
+    ),
+    "adult-test.csv": (
+        f"{ADULT}/adult-test.csv",
+        "72567b94f5c1a6f8501377dd80f93892c3848ff071cf91ba47e00b0785a28074",
     ),
     "nhts2017_csv.zip": (
         "https://nhts.ornl.gov/media/2016/download/csv.zip",
