@@ -7,8 +7,15 @@ import choicelens as cl
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from choicelens.hybrid import inputs
+from choicelens.hybrid.backbones import LargeBackbone
+from choicelens.hybrid.compact import CompactBackbone
+from choicelens.hybrid.heads import divergence
+from choicelens.hybrid.recipes import Recipe
 from conftest import needs
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 LISTED = [name for name in cl.datasets.VARIABLES if name != "Man"]
@@ -64,7 +71,7 @@ def test_one_file_for_a_whole_case_is_a_scene(tmp_path):
 def test_every_unreadable_image_is_listed(shop):
     table = pd.read_csv(shop).assign(photo=lambda t: [shop.parent / name for name in t["photo"]])
     table.loc[[3, 8], "photo"] = [shop.parent / "gone.png", shop]
-    with pytest.raises(cl.ChoiceError, match=r"(?=.*gone\.png)(?=.*shop\.csv)"):
+    with pytest.raises(cl.ChoiceError, match=r"(?s)(?=.*gone\.png)(?=.*shop\.csv)"):
         cl.ChoiceData.from_long(table, image="photo")
 
 
@@ -73,6 +80,7 @@ def test_every_unreadable_image_is_listed(shop):
     [
         {"backbone": "resnet18"},
         {"backbone": "test_vit"},
+        {"backbone": "resnet18", "frozen": True},
         {"backbone": "mobilenetv3_small_050", "bfloat16": False},
         {"backbone": "resnet18", "profile": "paper"},  # untrained, so that nothing is downloaded
     ],
@@ -86,6 +94,50 @@ def test_other_backbones_train_and_reload(tmp_path, options):
     np.testing.assert_allclose(cl.load(tmp_path).predict(shown), fit.predict(), atol=1e-6)
     with pytest.raises(cl.ChoiceError, match="shape"):
         fit.predict(cl.scenes.render(shown))
+
+
+@given(st.integers(1, 3), st.integers(16, 45), st.integers(16, 45), st.floats(0, 0.02))
+def test_skipping_the_backdrop_equals_plain_convolutions(views, height, width, changed):
+    torch.manual_seed(height)
+    pixels = torch.randint(256, (1, views, height, width, 3), dtype=torch.uint8).repeat(
+        5, 1, 1, 1, 1
+    )
+    pixels[torch.rand(pixels.shape) < changed] += 1
+    backbone = CompactBackbone([views, height, width, 3], pixels, Recipe(shift=0)).eval()
+    padded = torch.nn.functional.pad(pixels, (0, 0, 0, -width % 8, 0, -height % 8)).flatten(0, 1)
+    maps = ((padded - backbone.colours[0, :3]) / backbone.colours[1, :3]).permute(0, 3, 1, 2)
+    for layer, side in zip(backbone.layers, (4, 2, 1), strict=True):
+        kernel = layer.weight.unflatten(1, (side, side, -1)).permute(0, 3, 1, 2)
+        maps = torch.nn.functional.conv2d(maps, kernel, layer.bias, side).relu()
+    over_cells = backbone(pixels).view(len(maps), backbone.count, -1).mean(dim=1)
+    torch.testing.assert_close(over_cells, maps.mean(dim=(2, 3)), rtol=1e-4, atol=1e-5)
+
+
+def test_a_frozen_backbone_sees_each_picture_once(shop, monkeypatch):
+    seen, forward = [], LargeBackbone.forward
+    monkeypatch.setattr(LargeBackbone, "forward", lambda s, x: seen.append(len(x)) or forward(s, x))
+    data = cl.ChoiceData.from_long(shop, image="photo", image_size=32)
+    fit = cl.lmnl("price", data, backbone="resnet18", frozen=True, check_every=20, patience=3)
+    assert sum(seen) == 300 + 1  # and a blank one, for the width
+    assert abs(fit.params["price"] + 1) < 3.5 * fit.bse["price"]
+
+
+@pytest.mark.parametrize("method", ["latent", "vae"])
+def test_the_baselines_detect_and_reload(shop, tmp_path, method):
+    data = cl.ChoiceData.from_long(shop, image="photo", image_size=16)
+    fit = cl.lmnl("price + size", data, method=method)
+    assert fit.revealed["size"] > 0.9 and fit.revealed["price"] < 0.6
+    assert fit.llf > cl.mnl("price + size", data).llf + 50
+    assert fit.score()["llf"] == pytest.approx(fit.llf, rel=1e-5)
+    fit.save(tmp_path)
+    np.testing.assert_allclose(cl.load(tmp_path).predict(data), fit.predict(), atol=1e-6)
+
+
+def test_the_kl_has_the_right_sign():
+    mean, log_spread = torch.linspace(-2, 1, 12).view(2, 2, 3)
+    normal = torch.distributions.Normal
+    known = torch.distributions.kl_divergence(normal(mean, log_spread.exp()), normal(0, 1))
+    torch.testing.assert_close(divergence(mean, log_spread), known.sum(dim=-1))
 
 
 def test_an_unknown_backbone():

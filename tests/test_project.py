@@ -14,9 +14,10 @@ from choicelens.batch import notebooks
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["errors", "checkout", "data", "logit", "scenes", "training", "hybrid", "loading"]
-LAYERS += ["plots", "batch", "cli"]
+LAYERS = ["errors", "checkout", "data", "logit", "scenes", "training", "monotone", "hybrid"]
+LAYERS += ["loading", "plots", "batch", "cli"]
 CONDA_NAMES = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base"}
+CONDA_NAMES["opencv-python-headless"] = "py-opencv"
 
 
 @pytest.mark.parametrize("notebook", notebooks.find([]), ids=lambda notebook: notebook.name)

@@ -1,3 +1,4 @@
+from . import monotone as monotone
 from . import plots as plots
 from . import scenes as scenes
 from .batch import results as results
@@ -7,10 +8,15 @@ from .data.choice_data import ChoiceData as ChoiceData
 from .errors import ChoiceError as ChoiceError
 from .errors import ConvergenceError as ConvergenceError
 from .errors import IdentificationError as IdentificationError
+from .hybrid.audit import Audit as Audit
+from .hybrid.audit import audit as audit
 from .hybrid.detector import Detector as Detector
 from .hybrid.detector import detector as detector
+from .hybrid.erase import erase as erase
+from .hybrid.erase import erase_and_audit as erase_and_audit
 from .hybrid.lmnl import lmnl as lmnl
 from .loading import load as load
+from .logit.comparison import against_truth as against_truth
 from .logit.comparison import compare as compare
 from .logit.comparison import ratio_error as ratio_error
 from .logit.comparison import ratios as ratios

@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import choicelens as cl
 from choicelens.errors import ChoiceError
@@ -76,7 +77,7 @@ def _parser() -> argparse.ArgumentParser:
             help="set a parameter",
         )
 
-    fit = commands.add_parser("fit", help="fit a multinomial logit to your own table")
+    fit = commands.add_parser("fit", help="fit a logit to your own table, with or without images")
     fit.set_defaults(command=_fit)
     fit.add_argument("file", type=Path, help="CSV, TSV, xlsx or Parquet")
     fit.add_argument("--formula", required=True, help="generic | chooser's | alternative-specific")
@@ -91,8 +92,20 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--weight-kind", choices=["sampling", "frequency"], default="sampling")
     fit.add_argument("--base", help="the alternative whose constant is zero")
     fit.add_argument("--cov", choices=["classical", "robust", "cluster"], help="kind of errors")
+    fit.add_argument("--image", metavar="COL", help="column of image paths, relative to the file")
+    fit.add_argument(
+        "--erase", action="store_true", default=None, help="remove what the images give away"
+    )
+    fit.add_argument("--image-size", type=int, metavar="PX", help="read them at this size (64)")
+    fit.add_argument("--backbone", metavar="NAME", help="a timm model, such as resnet18.a1_in1k")
+    fit.add_argument(
+        "--frozen", action="store_true", default=None, help="do not train the pretrained backbone"
+    )
+    fit.add_argument("--seed", type=int, help="of the folds and the networks (0)")
     fit.add_argument("--json", action="store_true", help="print JSON instead of a table")
-    fit.add_argument("--out", type=Path, metavar="DIR", help="save the fit here, for cl.load")
+    fit.add_argument(
+        "--out", type=Path, metavar="DIR", help="save the fit here, and with --image a report"
+    )
     return parser
 
 
@@ -119,7 +132,13 @@ def _sweep(arguments: argparse.Namespace) -> None:
 
 def _fit(arguments: argparse.Namespace) -> None:
     shared = ("case", "choice", "available", "person", "weight", "weight_kind")
-    options = {name: getattr(arguments, name) for name in shared}
+    options = {name: getattr(arguments, name) for name in (*shared, "image")}
+    for_images = ("erase", "image_size", "backbone", "frozen", "seed")
+    network = {name: x for name in for_images if (x := getattr(arguments, name)) is not None}
+    if arguments.image is None and network:
+        raise ChoiceError(f"--{next(iter(network)).replace('_', '-')} needs --image.")
+    if "image_size" in network:
+        options["image_size"] = network.pop("image_size")
     if arguments.alt is None:
         alts = arguments.alts and [alt.strip() for alt in arguments.alts.split(",")]
         data = cl.ChoiceData.from_wide(arguments.file, alts=alts, sep=arguments.sep, **options)
@@ -127,15 +146,41 @@ def _fit(arguments: argparse.Namespace) -> None:
         raise ChoiceError("A long table needs --case beside --alt, and takes no --alts.")
     else:
         data = cl.ChoiceData.from_long(arguments.file, alt=arguments.alt, **options)
-    fit = cl.mnl(arguments.formula, data, arguments.base, cov=arguments.cov)
-    if arguments.json:
-        series = {
-            name: getattr(fit, name).to_dict()
+    model = {"base": arguments.base, "cov": arguments.cov}
+    if arguments.image is None:
+        fit = cl.mnl(arguments.formula, data, **model)
+        _print(fit, as_json=arguments.json)
+        if arguments.out:
+            fit.save(arguments.out)
+    else:
+        _fit_images(arguments, data, model | network)
+
+
+def _fit_images(
+    arguments: argparse.Namespace, data: "cl.ChoiceData", options: dict[str, Any]
+) -> None:
+    from choicelens.batch import report
+
+    if arguments.out:  # a folder that cannot be made should not cost the training
+        arguments.out.mkdir(parents=True, exist_ok=True)
+    options.pop("erase", None)
+    before = after = cl.audit(arguments.formula, data, **options)
+    if arguments.erase:
+        _, after = cl.erase_and_audit(arguments.formula, data, before, **options)
+    _print(after.fit, as_json=arguments.json)
+    if arguments.out:
+        (arguments.out / report.REPORT_FILE).unlink(missing_ok=True)  # it is of an earlier fit
+        after.fit.save(arguments.out)
+        print(report.write(arguments.out, arguments.file, before.fit), file=sys.stderr)
+
+
+def _print(fit: "cl.Fit", *, as_json: bool) -> None:
+    if as_json:
+        series = {  # JSON has no NaN, so a withheld number is null
+            name: {key: x if x == x else None for key, x in getattr(fit, name).items()}
             for name in ("params", "bse", "pvalues", "identified")
         }
         facts = {name: getattr(fit, name) for name in ("llf", "nobs", "cov_type")}
         print(json.dumps(series | facts | {"base": fit.specification.base}, indent=1))
     else:
         print(fit.summary())
-    if arguments.out:
-        fit.save(arguments.out)

@@ -21,6 +21,7 @@ CHOICES = {
     "mask_kind": ["inpaint", "black"],
 }
 RANGES = {"seed": (0, 2**32 - 1), "mask_scale": (0, 1), "congruence": (0, 1)}
+RANGES["weight"] = (0, 10**6)
 MOST_POINTS = 100_000
 TRUTH_VALUES = {"true": True, "false": False}
 
@@ -95,7 +96,8 @@ def grid_for(
     texts = [
         (name.strip(), values.split(",")) for name, _, values in (g.partition("=") for g in grids)
     ]
-    defaults, axes = notebook.defaults(), {}
+    defaults = notebook.defaults()
+    axes: dict[str, list[object]] = {}
     for name, values in [*texts, *((name, [value]) for name, value in fixed)]:
         require_one_of("parameter", name, defaults)
         if name in axes:
@@ -121,9 +123,13 @@ def _convert(name: str, text: str, default: object) -> object:
         raise ChoiceError(f"`{name}` must be {wanted}, and is `{text}`.") from None
     if name in CHOICES:
         require_one_of(name, value, CHOICES[name])
-    if kind is float and not math.isfinite(value):
+    if isinstance(value, float) and not math.isfinite(value):
         raise ChoiceError(f"`{name}` must be a finite number, and is `{text}`.")
-    if name in RANGES and kind is not str and not RANGES[name][0] <= value <= RANGES[name][1]:
+    if (
+        name in RANGES
+        and not isinstance(value, str)
+        and not RANGES[name][0] <= value <= RANGES[name][1]
+    ):
         raise ChoiceError(
             "`{}` must lie between {} and {}, and is {}.".format(name, *RANGES[name], text)
         )

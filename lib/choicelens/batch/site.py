@@ -12,6 +12,9 @@ from choicelens.batch.results import MEDIA_TYPE
 
 STYLE = """<style>
 body { max-width: 62rem; margin: 2rem auto !important; font-family: system-ui, sans-serif; }
+img { max-width: 100%; }
+table { border-collapse: collapse; }
+th, td { padding: 0.25rem 0.8rem; text-align: right; border-bottom: 1px solid #ddd; }
 li { margin: 0.5rem 0; }
 summary { cursor: pointer; color: #0173b2; margin: 0.3rem 1rem; font-size: 0.9rem; }
 </style>"""
@@ -25,6 +28,20 @@ TEMPLATE = f"""{{% extends 'lab/index.html.j2' %}}
 {{% block any_cell %}}{{% if 'hide-cell' in cell.metadata.tags | default([]) %}}
 <details><summary>Show a solution</summary>{{{{ super() }}}}</details>
 {{% else %}}{{{{ super() }}}}{{% endif %}}{{% endblock %}}"""
+
+
+def standalone(path: Path) -> str:
+    """A notebook's text and outputs as one page, which has no script and fetches nothing."""
+    exporter = HTMLExporter(
+        template_name="basic",
+        exclude_input=True,
+        exclude_output_prompt=True,
+        exclude_input_prompt=True,
+        exclude_anchor_links=True,
+    )
+    body, _ = exporter.from_filename(str(path))
+    head = '<!doctype html><html lang="en"><meta charset="utf-8"><title>choicelens report</title>'
+    return f"{head}{STYLE}{body}</html>"
 
 
 def build(notebooks: Sequence[Path], folder: Path) -> Path:

@@ -160,6 +160,13 @@ class ChoiceData:
             )
         return replace(self, table=self.table.assign(**columns))
 
+    def assign_for(self, alt: Any, **columns: Any) -> Self:
+        """As `assign`, for one alternative alone: `assign_for("bus", fare=2.5)`."""
+        rows = self.rows[names.locate("alternative", alt, self.alts)]
+        own, changed = np.isin(np.arange(len(self.table)), rows), self.assign(**columns).table
+        kept = {name: names.column(self.table, name) for name in columns}
+        return self.assign(**{name: np.where(own, changed[name], kept[name]) for name in kept})
+
     def labelled(self, label: str) -> Self:
         """A copy whose tables and figures say where the data come from."""
         return replace(self, label=label)

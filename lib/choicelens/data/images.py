@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
@@ -61,7 +61,7 @@ class ImageFiles:
 
     decoded: np.ndarray
     shown: np.ndarray  # (cases, pictures): positions in `decoded`
-    regions: None = None
+    regions: dict[str, Box] | None = None
 
     @classmethod
     def read(cls, paths: Sequence[Path], shown: np.ndarray, size: int) -> Self:
@@ -97,6 +97,21 @@ class ImageFiles:
 
     def pixels(self, cases: np.ndarray) -> np.ndarray:
         return np.asarray(self.decoded[self.shown[cases]])
+
+
+def distinct(
+    images: Images, cases: int
+) -> tuple[int, Callable[[np.ndarray], np.ndarray], np.ndarray]:
+    """The number of different pictures, a way to get them, and which each case shows."""
+    if isinstance(images, ImageFiles):
+        used, shown = np.unique(images.shown, return_inverse=True)
+        return len(used), lambda some: np.asarray(images.decoded[used[some]]), shown
+    each = images.pixels(np.arange(1)).shape[1]
+
+    def pictures_at(some: np.ndarray) -> np.ndarray:
+        return images.pixels(some // each)[np.arange(len(some)), some % each]
+
+    return cases * each, pictures_at, np.arange(cases * each).reshape(cases, each)
 
 
 def _decode(path: Path, size: int) -> np.ndarray:

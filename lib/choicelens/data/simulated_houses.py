@@ -49,7 +49,7 @@ def houses(folder: str | os.PathLike[str], n: int = 2000, seed: int = 0) -> Choi
         }
     )
     for name, count, charm in zip(table["photo"], windows.flat, appeal.flat, strict=True):
-        _photograph(count, (charm + 1.7) / 3.4, rng).save(folder / name, quality=88)
+        _photograph(int(count), (charm + 1.7) / 3.4, rng).save(folder / name, quality=88)
     table.to_csv(folder / "houses.csv", index=False)
     data = ChoiceData.from_long(folder / "houses.csv", "id", "listing", "chosen", image="photo")
     return replace(
@@ -64,9 +64,9 @@ def _photograph(windows: int, charm: float, rng: np.random.Generator) -> Image.I
     for x, y in rng.uniform((-10, 0), (SIZE, 40), (3, 2)):
         pen.ellipse((x, y, x + 24, y + 8), _shade(np.array([228, 232, 238]), 8, rng))
     pen.rectangle((0, HORIZON, SIZE, SIZE), _shade(DRY + charm * (LUSH - DRY), 0, rng))
-    left, top = rng.integers(4, 28), rng.integers(22, 32)
+    left, top = int(rng.integers(4, 28)), int(rng.integers(22, 32))
     pen.rectangle((left, top, left + 64, top + 38), _shade(rng.choice(WALLS), 10, rng))
-    roof = [(left - 4, top), (left + 32, top - rng.integers(10, 19)), (left + 68, top)]
+    roof = [(left - 4, top), (left + 32, top - int(rng.integers(10, 19))), (left + 68, top)]
     pen.polygon(roof, _shade(np.array([140, 70, 56]), 25, rng))
     # Two storeys of four places; one on the ground floor has the door.
     door = 4 + rng.integers(4)

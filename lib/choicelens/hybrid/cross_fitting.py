@@ -72,6 +72,7 @@ def _train_heads(
     def loss_of(batch: Tensor) -> Tensor:
         outputs = model.network(views(batch))
         loss, p = objective.choice_loss(outputs, model.beta, batch)
+        loss = loss + objective.violation_loss(model.network, batch)
         unexplained = objective.unexplained(outputs, p, batch)
         return loss + recipe.control_weight * unexplained.sum() / max(1, len(unexplained))
 

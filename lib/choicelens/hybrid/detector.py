@@ -15,7 +15,7 @@ from choicelens.hybrid.network import Network
 from choicelens.hybrid.recipes import COMPACT
 from choicelens.training import Schedule, choose_device, seeded, train
 
-RECIPE = COMPACT.changed({"hidden": (), "batch": 32, "rate": 1e-2, "bfloat16": False})
+RECIPE = COMPACT.changed({"hidden": (), "batch": 32, "rate": 1e-2})
 
 
 @dataclass(frozen=True, eq=False, repr=False)

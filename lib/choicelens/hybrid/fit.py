@@ -11,6 +11,8 @@ from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.design import centred
 from choicelens.errors import ChoiceError, IdentificationError, listing
+from choicelens.hybrid.eraser import Erased
+from choicelens.hybrid.leakage import Leak
 from choicelens.hybrid.problem import Problem
 from choicelens.hybrid.utility import Member, Utility
 from choicelens.logit.fit import Fit, NewData, Predictor, fit_fields
@@ -36,6 +38,7 @@ class HybridFit(Fit):
     revealed: pd.Series
     refitted: "HybridFit | None" = None  # of a joint fit: beta maximised with the network fixed
     _utility: Utility
+    _leak: Leak | None = None
 
     @classmethod
     def assemble(
@@ -51,6 +54,7 @@ class HybridFit(Fit):
         revealed: np.ndarray | float = np.nan,
         withheld: np.ndarray | bool = False,
         usual_residuals: np.ndarray | float = 0.0,
+        leak: Leak | None = None,
     ) -> Self:
         """Build the result of an estimator, blanking what it withholds."""
         linear, ones = problem.likelihood.design.slopes, np.ones(len(beta))
@@ -65,13 +69,22 @@ class HybridFit(Fit):
             problem.cov_type,
             llf,
         )
+        images = problem.data.images if problem.inputs.learn is None else None
         return cls(
             **fields,
             method=method,
             revealed=pd.Series(revealed * ones, index=fields["params"].index, name="revealed"),
             _utility=Utility(
-                problem.recipe, problem.inputs, members, beta, constants, usual_residuals * ones
+                problem.recipe,
+                problem.inputs,
+                members,
+                beta,
+                constants,
+                usual_residuals * ones,
+                images.eraser if isinstance(images, Erased) else None,
+                problem.frozen,
             ),
+            _leak=leak,
         )
 
     @property
@@ -91,8 +104,22 @@ class HybridFit(Fit):
             "Use `shares`, and refit on resampled persons to see how they vary."
         )
 
+    def as_seen(self, new: NewData = None) -> ChoiceData:
+        """The data as the network sees them: erased, if the fitted pictures were."""
+        return self._utility.as_seen(self._read(new, choice=None))
+
+    def neural_term(self, new: NewData = None) -> pd.DataFrame:
+        """What the network adds to each utility, cases by alternatives.
+
+        Only differences within a case mean anything, so each case's mean is taken off.
+        """
+        data = self._aligned(self._read(new, choice=None))
+        term, _ = self._utility(0 * self._variables(data), data)
+        term = centred(term[..., None], data.available.T)[..., 0]
+        return pd.DataFrame(term, data.cases, data.alts).where(data.available.T)
+
     def _notes(self) -> list[str]:
-        seen, remedy = "images", "Erase them from the images"
+        seen, remedy = "images", "Erase them from the images (`cl.erase`, or `--erase`)"
         if self._utility.inputs.learn is not None:
             seen, remedy = "inputs", "Take what reveals them out of `learn`"
         if self.method != "orthogonal":
@@ -178,6 +205,7 @@ class HybridFit(Fit):
             "method": self.method,
             "utility": utility,
             "revealed": self.revealed.dropna().tolist(),
+            "leak": self._leak,
         }
         if (refit := self.refitted) is not None:
             extra["refitted"] = {
@@ -194,7 +222,8 @@ class HybridFit(Fit):
     ) -> Self:
         index, utility = fields["params"].index, Utility.restored(extra["utility"], arrays)
         revealed = pd.Series(extra["revealed"] or np.nan, index=index, name="revealed")
-        fit = cls(**fields, method=extra["method"], revealed=revealed, _utility=utility)
+        leak = extra["leak"] and Leak(*map(np.array, extra["leak"]))
+        fit = cls(**fields, method=extra["method"], revealed=revealed, _utility=utility, _leak=leak)
         if (refit := extra.get("refitted")) is None:
             return fit
         beta, constants = np.array(refit["beta"]), np.array(refit["constants"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns, per_case, varying_cases
 from choicelens.data.expressions import State
 from choicelens.data.formula import Formula, variables
+from choicelens.data.images import ImageFiles
 from choicelens.errors import ChoiceError
 
 CACHE_BYTES = 1_500_000_000
@@ -31,6 +32,9 @@ class Inputs:
     whole_scene: bool
     state: State
     shape: list[int]  # of one case's views
+    features: int = 0  # of a view, if a frozen backbone comes before the network
+    # For each monotone column: its place in a view, its direction, and its knots.
+    monotone: list[tuple[int, int, list[float]]] = field(default_factory=list)
 
     @classmethod
     def prepare(
@@ -88,23 +92,29 @@ def _table_views(data: ChoiceData, learn: list[str], state: State) -> Views:
     return lambda cases: views.index_select(0, cases)
 
 
+def cropper(data: ChoiceData, whole_scene: bool) -> Callable[[np.ndarray], Tensor]:
+    """From pixels to views: the alternatives' regions, if a scene declares them."""
+    regions = None if whole_scene or data.images is None else data.images.regions
+    if regions is None:
+        return torch.from_numpy
+    boxes = [regions[alt] for alt in data.alts]
+    return lambda pixels: torch.from_numpy(np.stack([box.crop(pixels[:, 0]) for box in boxes], 1))
+
+
 def _image_views(data: ChoiceData, whole_scene: bool) -> Views:
     images = data.images
     if images is None:
         raise ChoiceError(
             "The network has nothing to look at. Give it images, or list columns in `learn`."
         )
-    regions = None if whole_scene else images.regions
-    boxes = None if regions is None else [regions[alt] for alt in data.alts]
+    crop = cropper(data, whole_scene)
 
     def paint(cases: Tensor) -> Tensor:
-        pixels = images.pixels(cases.numpy())
-        if boxes is not None:
-            pixels = np.stack([box.crop(pixels[:, 0]) for box in boxes], axis=1)
-        return torch.from_numpy(pixels)
+        return crop(images.pixels(cases.numpy()))
 
     first = paint(torch.arange(1))
-    if len(data) * first.numel() > CACHE_BYTES:
+    ready = isinstance(images, ImageFiles) and images.regions is None
+    if ready or len(data) * first.numel() > CACHE_BYTES:
         return paint
     cache = first.new_empty((len(data), *first.shape[1:]))
     for cases in torch.arange(len(data)).split(max(1, BATCH_BYTES // first.numel())):

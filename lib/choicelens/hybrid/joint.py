@@ -24,7 +24,8 @@ def fit_joint(problem: Problem, method: str) -> HybridFit:
     model = objective.model(cases, head.outputs)
 
     def loss_of(batch: Tensor) -> Tensor:
-        return head(model.network(problem.views(batch)), model.beta, batch)
+        loss = head(model.network(problem.views(batch)), model.beta, batch)
+        return loss + objective.violation_loss(model.network, batch)
 
     steps = recipe.epochs * math.ceil(len(cases) / recipe.batch)
     betas = [model.beta, *head.betas]

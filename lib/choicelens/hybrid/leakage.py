@@ -1,9 +1,14 @@
 """Deciding which coefficients the network's input has made unknowable."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import eigh
 
 WITHHOLD_ABOVE = 0.85  # the share of a variable's variance that the controls reproduce
+# The best of all combinations is higher, partly by chance. With eight scenes in ten untouched it is
+# about 0.91, and intervals still cover.
+COMBINATION_ABOVE = 0.94
 # A coefficient is caught up in a revealed combination if this much of its variance lies along it.
 INVOLVED_ABOVE = 0.02
 
@@ -28,6 +33,25 @@ def judge(total: np.ndarray, residual: np.ndarray) -> tuple[np.ndarray, np.ndarr
         # count as controls here, so that they do not drag down those that merely go with them.
         left, combinations = eigh(partial_out(residual, rest, gone), partial_out(total, rest, gone))
         loadings = combinations**2
-        involved = loadings[:, 1 - left > WITHHOLD_ABOVE].sum(axis=1) / loadings.sum(axis=1)
+        involved = loadings[:, 1 - left > COMBINATION_ABOVE].sum(axis=1) / loadings.sum(axis=1)
         withheld[rest] = involved > INVOLVED_ABOVE
     return revealed.clip(0, 1), withheld
+
+
+class Leak(NamedTuple):
+    """The information about beta without the controls, and with them."""
+
+    total: np.ndarray
+    residual: np.ndarray
+
+    def widening(self) -> np.ndarray:
+        """By what factor the controls widen each coefficient's standard error."""
+        return np.sqrt(
+            np.linalg.inv(self.residual).diagonal() / np.linalg.inv(self.total).diagonal()
+        )
+
+    def worst(self) -> tuple[float, np.ndarray]:
+        """The highest R² of any combination of the variables, and its weights."""
+        left, combinations = eigh(self.residual, self.total)
+        weights = combinations[:, 0]
+        return float(np.clip(1 - left[0], 0, 1)), weights / weights[np.abs(weights).argmax()]

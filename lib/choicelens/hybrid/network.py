@@ -6,8 +6,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from choicelens.hybrid.backbones import ImageEncoder
+from choicelens.hybrid.backbones import encoder
 from choicelens.hybrid.inputs import Inputs, Views
+from choicelens.hybrid.ramps import Ramps
 from choicelens.hybrid.recipes import Recipe
 
 EVALUATION_VALUES = 1_500_000  # inputs in one forward pass
@@ -27,13 +28,10 @@ class Network(nn.Module):
         super().__init__()
         one_view = inputs.shape[0] == 1
         self.encoder: nn.Module = nn.Identity()
-        width = inputs.shape[-1]
-        if recipe.backbone is not None:
-            self.encoder = ImageEncoder(recipe, inputs.shape, sample)
-            with torch.no_grad():
-                width = self.encoder.eval()(torch.zeros(1, *inputs.shape, dtype=torch.uint8)).shape[
-                    -1
-                ]
+        width = inputs.features or inputs.shape[-1]
+        if recipe.backbone is not None and not recipe.frozen:
+            self.encoder = encoder(recipe, inputs.shape, sample)
+            width = self.encoder.width
         self.skip = recipe.skip and bool(recipe.hidden)
         self.context = recipe.context and bool(recipe.hidden) and not one_view
         widths = [width * (1 + self.context), *recipe.hidden]
@@ -46,6 +44,10 @@ class Network(nn.Module):
             for parameter in self.hidden[:1].parameters():
                 parameter.detach().mul_(2)
         width = widths[-1] + self.skip * width
+        self.ramps = None
+        if inputs.monotone:
+            self.ramps = Ramps(inputs, guaranteed=recipe.monotone_by == "construction")
+            outputs += self.ramps.outputs
         own = one_view or recipe.backbone is None
         self.shared = None if one_view else nn.Parameter(torch.zeros(width, outputs))
         self.own = nn.Parameter(torch.zeros(alts, width, outputs)) if own else None
@@ -68,10 +70,17 @@ class Network(nn.Module):
         return torch.cat([encoded, features], dim=-1) if self.skip else features
 
     def forward(self, views: Tensor) -> Tensor:
-        features = self.features(views)
-        if self.own is None:
+        if self.ramps is None:
+            return self._heads(self.features(views))
+        # Only the first output, the neural term, learns of the monotone columns.
+        outputs = self._heads(self.features(views.to(self.constants) * self.ramps.others))
+        term, rest, slopes = outputs.tensor_split([1, -self.ramps.outputs], dim=-1)
+        return torch.cat([term + self.ramps(views, slopes)[..., None], rest], dim=-1)
+
+    def _heads(self, features: Tensor) -> Tensor:
+        if self.own is None and self.shared is not None:
             return features @ self.shared + self.constants
-        heads = self.own if self.shared is None else self.own + self.shared
+        heads = sum(head for head in (self.own, self.shared) if head is not None)
         return (features.transpose(0, 1) @ heads).transpose(0, 1) + self.constants
 
     @torch.no_grad()

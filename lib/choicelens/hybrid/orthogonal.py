@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import torch
 from scipy.linalg import block_diag
 
 from choicelens.data.design import CONSTANT, Design
 from choicelens.hybrid.cross_fitting import Fold, cross_fit
 from choicelens.hybrid.fit import HybridFit
-from choicelens.hybrid.leakage import judge, partial_out
+from choicelens.hybrid.leakage import Leak, judge, partial_out
 from choicelens.hybrid.problem import Objective, Problem
 from choicelens.hybrid.utility import Member
 from choicelens.logit.covariance import covariance
@@ -20,21 +21,26 @@ LEAST_CONTROL_VARIANCE = 1e-3
 # A normal prior with a spread of ten on each control's coefficient. Against the data it is nothing,
 # but it keeps the fit finite if a fold has an alternative that nobody in it chose.
 CONTROL_PRECISION = 0.01
+HELD = 1e6  # the precision that holds a coefficient in place, as a multiple of its information
 USUAL_RESIDUALS = 0.99  # the quantile of x - m that counts as usual
 
 
 @dataclass(frozen=True, eq=False)
 class _Steadied(Likelihood):
-    """A likelihood with a ridge penalty on some coefficients."""
+    """A likelihood with a ridge penalty, which pulls some coefficients towards a centre."""
 
     precision: np.ndarray = field(kw_only=True)
+    centre: np.ndarray = field(kw_only=True)
 
     def __call__(self, beta: np.ndarray) -> Derivatives:
         value, gradient, information = super().__call__(beta)
-        pull = self.precision * beta
-        return Derivatives(
-            value - pull @ beta / 2, gradient - pull, information + np.diag(self.precision)
-        )
+        pull = self.precision * (beta - self.centre)
+        value -= pull @ (beta - self.centre) / 2
+        return Derivatives(value, gradient - pull, information + np.diag(self.precision))
+
+    def maximum(self) -> tuple[np.ndarray, Derivatives]:
+        """The best coefficients, and the derivatives there."""
+        return maximise(self, self.centre, self(self.centre), MAX_ITERATIONS)
 
 
 def fit_orthogonal(problem: Problem) -> HybridFit:
@@ -42,21 +48,27 @@ def fit_orthogonal(problem: Problem) -> HybridFit:
     objective, plain = Objective(problem), problem.likelihood
     folds = cross_fit(objective)
     bases = [_basis(fold) for fold in folds]
-    design = _with_controls(plain.design, folds, bases)
+    pieces = _monotone_pieces(problem, folds[0])
+    design = _with_controls(plain.design, folds, bases, pieces)
     everything = np.arange(len(design.names))
     of_beta = np.array([design.names.index(name) for name in plain.design.slopes], np.intp)
     of_rest = np.setdiff1d(everything, of_beta)
-    of_controls, of_constants = np.split(of_rest, [sum(basis.shape[1] for basis in bases)])
+    starts = np.cumsum([0, *(basis.shape[1] for basis in bases)])
+    of_controls, of_pieces, of_constants = np.split(of_rest, [starts[-1], starts[-1] + len(pieces)])
 
     precision = CONTROL_PRECISION * plain.weights.mean() * np.isin(everything, of_rest)
-    likelihood = _Steadied(design, plain.chosen, plain.weights, precision=precision)
-    start = np.zeros(len(everything))
-    theta, top = maximise(likelihood, start, likelihood(start), MAX_ITERATIONS)
+    zeros = np.zeros(len(everything))
+    likelihood = _Steadied(design, plain.chosen, plain.weights, precision=precision, centre=zeros)
+    theta, top = likelihood.maximum()
     variance = covariance(problem.cov_type, likelihood, theta, top.information, problem.data)
-    revealed, withheld = judge(
+    leak = Leak(
         partial_out(top.information, of_beta, of_constants),
         partial_out(top.information, of_beta, of_rest),
     )
+    revealed, withheld = judge(*leak)
+    if len(pieces):
+        of_terms = of_controls[starts[:-1]]
+        theta = _keep_monotone(likelihood, theta, of_beta[~withheld], of_pieces, of_terms)
 
     # A prediction averages the folds, each with its own networks and coefficients.
     members, residuals = [], []
@@ -74,13 +86,46 @@ def fit_orthogonal(problem: Problem) -> HybridFit:
         method="orthogonal",
         beta=theta[of_beta],
         variance=variance[np.ix_(of_beta, of_beta)],
-        llf=top.value + precision @ theta**2 / 2,
+        llf=likelihood(theta).value + precision @ theta**2 / 2,
         members=members,
         constants=np.mean([constants[:, fold.cases[0]] for fold in folds], axis=0),
         revealed=revealed,
         withheld=withheld,
+        leak=leak,
         usual_residuals=np.quantile(np.concatenate(residuals), USUAL_RESIDUALS, axis=0),
     )
+
+
+def _monotone_pieces(problem: Problem, fold: Fold) -> np.ndarray:
+    """(controls, alternatives, cases): the monotone columns in pieces, for each alternative.
+
+    The head m may not see those columns, yet they too can give a variable away or confound it.
+    """
+    alts, cases = problem.data.available.shape
+    if (ramps := fold.utility.ramps) is None:
+        return np.zeros((0, alts, cases))
+    pieces = ramps.pieces(problem.views(torch.arange(cases))).flatten(2).cpu().numpy()
+    return np.einsum("cap,ab->pbac", pieces, np.eye(alts)).reshape(-1, alts, cases)
+
+
+def _keep_monotone(
+    likelihood: _Steadied,
+    theta: np.ndarray,
+    of_known: np.ndarray,
+    of_pieces: np.ndarray,
+    of_terms: np.ndarray,
+) -> np.ndarray:
+    """Refit for prediction: beta as it is, none of the free pieces, and no r with a minus sign."""
+    centre, held = np.zeros_like(theta), np.zeros(len(theta), bool)
+    centre[of_known], held[of_known], held[of_pieces] = theta[of_known], True, True
+    firm = HELD * likelihood(theta).information.diagonal()
+    while True:
+        precision = np.where(held, firm, likelihood.precision)
+        theta, _ = replace(likelihood, precision=precision, centre=centre).maximum()
+        theta[held] = centre[held]
+        if not (flipped := theta[of_terms] < 0).any():
+            return theta
+        held[of_terms[flipped]] = True
 
 
 def _basis(fold: Fold) -> np.ndarray:
@@ -93,7 +138,9 @@ def _basis(fold: Fold) -> np.ndarray:
     return block_diag(1.0, directions[:, kept] / np.sqrt(variances[kept]))
 
 
-def _with_controls(design: Design, folds: list[Fold], bases: list[np.ndarray]) -> Design:
+def _with_controls(
+    design: Design, folds: list[Fold], bases: list[np.ndarray], pieces: np.ndarray
+) -> Design:
     """The design with each fold's own controls and constants, which are zero on the other folds."""
     generic = dict(design.generic)
     chooser = {name: values for name, values in design.chooser.items() if name != CONSTANT}
@@ -102,4 +149,5 @@ def _with_controls(design: Design, folds: list[Fold], bases: list[np.ndarray]) -
         controls[..., fold.cases] = (fold.outputs @ basis).T
         generic |= {f"control {i} of fold {k}": values for i, values in enumerate(controls)}
         chooser[f"fold {k}"] = np.isin(np.arange(controls.shape[-1]), fold.cases).astype(float)
+    generic |= {f"monotone piece {i}": values for i, values in enumerate(pieces)}
     return replace(design, generic=generic, chooser=chooser)

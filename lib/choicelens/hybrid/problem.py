@@ -8,11 +8,13 @@ from torch import Tensor, nn
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.design import Specification, centred
+from choicelens.hybrid.frozen import FrozenBackbone
 from choicelens.hybrid.inputs import Inputs, Views
 from choicelens.hybrid.network import Network
 from choicelens.hybrid.recipes import Recipe
 from choicelens.logit.likelihood import Likelihood
 from choicelens.logit.mnl import estimate
+from choicelens.monotone.pointwise import PointwiseLoss
 
 LEAST_SPREAD = 0.02  # of a combination of standardised variables, so that whitening stays tame
 
@@ -31,6 +33,7 @@ class Problem:
     device: torch.device
     seed: int
     progress: bool
+    frozen: FrozenBackbone | None
 
 
 class Objective:
@@ -60,6 +63,8 @@ class Objective:
         standard = self.x / self.variance.sqrt()
         spreads, axes = torch.linalg.eigh(_curvature_weighted(standard, self.p, self.weights))
         self.whiten = axes * spreads.clamp(min=LEAST_SPREAD).rsqrt() @ axes.T
+        directions = {column: sign for column, sign, _ in problem.inputs.monotone}
+        self.pointwise = PointwiseLoss(directions, problem.recipe.monotone_weight)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.problem.device)
@@ -78,6 +83,15 @@ class Objective:
         log_p = (self.x[cases] @ beta + outputs[..., 0] + self.barred[cases]).log_softmax(dim=1)
         losses = nn.functional.nll_loss(log_p, self.chosen[cases], reduction="none")
         return losses @ self.weights[cases] / len(cases), log_p.detach().exp()
+
+    def violation_loss(self, network: Network, cases: Tensor) -> Tensor | float:
+        """The point-wise penalty, where the network is not monotone by construction."""
+        if network.ramps is None or network.ramps.guaranteed:
+            return 0.0
+        views = self.problem.views(cases)
+        moved = self.pointwise.moved(views.flatten(0, 1)).view_as(views)
+        points = torch.cat([views, moved]).to(self.problem.device).requires_grad_()
+        return self.pointwise.weight * self.pointwise.penalty(network(points)[..., 0], points)
 
     def missed(self, guess: Tensor, cases: Tensor) -> Tensor:
         """x less a guess at it, centred in each case, since only differences matter."""

@@ -11,6 +11,7 @@ class Recipe:
     """Any of these can be passed to `cl.lmnl` by name."""
 
     backbone: str | None = "compact"  # or "resnet18", or a timm name; None for table columns
+    frozen: bool = False  # keep the backbone as it is, and compute each picture's features once
     whole_scene: bool = False  # read a scene at once, even if it declares regions
     hidden: tuple[int, ...] = (64,)  # layers between the backbone and the heads
     skip: bool = True  # whether the heads also see what enters those layers
@@ -21,7 +22,10 @@ class Recipe:
     batch: int = 64
     rate: float = 3e-3
     weight_decay: float = 0.2
-    bfloat16: bool = True  # in training, on hardware that has it
+    bfloat16: bool = True  # in training, where it pays and the hardware has it
+    # monotone={...}
+    monotone_by: str = "construction"  # or "pointwise", a penalty that guarantees nothing
+    monotone_weight: float = 1.0  # of that penalty
     # method="joint"
     epochs: int = 15
     beta_rate: float = 10.0  # as a multiple of `rate`
@@ -39,6 +43,7 @@ class Recipe:
         for name, bound in least.items():
             if not isinstance(getattr(self, name), int) or getattr(self, name) < bound:
                 raise ChoiceError(f"`{name}` must be a whole number, {bound} or more.")
+        require_one_of("`monotone_by`", self.monotone_by, ["construction", "pointwise"])
         if not (self.rate > 0 and 0 <= self.dropout < 1):
             raise ChoiceError("`rate` must be positive, and `dropout` from 0 to below 1.")
 
@@ -49,10 +54,11 @@ class Recipe:
         return replace(self, **settings)
 
 
-COMPACT = Recipe(context=True, control_weight=20.0, patience=4, least_gain=2e-2)
+COMPACT = Recipe(context=True, rate=5e-3, control_weight=20.0, patience=4, least_gain=2e-2)
 # As in the paper: plain Adam, with beta at twenty times the network's rate.
 COMPACT_JOINT = Recipe(skip=False, weight_decay=0.0, beta_rate=20.0)
-LARGE_BACKBONE = Recipe(rate=3e-4, beta_rate=100.0)
+LARGE_BACKBONE = Recipe(rate=3e-4, beta_rate=100.0, control_weight=20.0)
+FROZEN = replace(COMPACT, backbone="resnet18.a1_in1k", rate=1e-3, weight_decay=1.0, beta_rate=50.0)
 TABLE = Recipe(
     backbone=None,
     hidden=(64, 64),
@@ -92,11 +98,13 @@ def choose_recipe(profile: str, method: str, *, images: bool, settings: dict[str
         if other != method and (unused := names & settings.keys()):
             raise ChoiceError(f'`{unused.pop()}` applies only to `method="{other}"`.')
     if not images:
-        if profile == "paper" or {"backbone", "whole_scene"} & settings.keys():
+        if profile == "paper" or {"backbone", "frozen", "whole_scene"} & settings.keys():
             raise ChoiceError("A backbone and the `paper` profile read images, so omit `learn`.")
         return TABLE.changed(settings)
     if profile == "paper":
         return PAPER.changed(settings)
+    if settings.get("frozen"):
+        return FROZEN.changed(settings)
     if settings.get("backbone", COMPACT.backbone) != COMPACT.backbone:
         return LARGE_BACKBONE.changed(settings)
     return (COMPACT_JOINT if method == "joint" else COMPACT).changed(settings)

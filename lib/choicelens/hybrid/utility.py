@@ -1,16 +1,20 @@
 """A trained L-MNL's utility function, as prediction and saving need it."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
 
 from choicelens.data.choice_data import ChoiceData
+from choicelens.hybrid.eraser import Erased, Eraser
+from choicelens.hybrid.frozen import FrozenBackbone
 from choicelens.hybrid.inputs import Inputs
 from choicelens.hybrid.network import Network
 from choicelens.hybrid.recipes import Recipe
 from choicelens.training import choose_device
+
+Module = TypeVar("Module", bound=torch.nn.Module)
 
 
 class Member(NamedTuple):
@@ -31,16 +35,25 @@ class Utility:
     beta: np.ndarray = field(repr=False)  # arbitrary where a coefficient is not identified
     constants: np.ndarray
     usual_residuals: np.ndarray  # how far each variable seldom lies from the guess at it
+    eraser: Eraser | None  # if the fitted pictures were erased, new ones must be too
+    frozen: FrozenBackbone | None
 
     def __call__(self, x: np.ndarray, data: ChoiceData) -> tuple[np.ndarray, np.ndarray]:
         """The (cases, alternatives) utilities, and the networks' guess at x."""
         utilities, guess = x @ self.beta + self.constants, np.zeros_like(x)
+        data = self.as_seen(data)
         views = self.inputs.views(data)
+        if self.frozen is not None:
+            views = self.frozen(data, self.inputs)
         for network, mix, to_x in self.members:
             outputs = network.evaluate(views, torch.arange(len(data))).cpu().numpy()
             utilities += outputs @ mix
             guess += 0 if to_x is None else outputs[..., 1:] * to_x
         return utilities, guess
+
+    def as_seen(self, data: ChoiceData) -> ChoiceData:
+        """The data with their pictures erased, if the fitted ones were."""
+        return data if self.eraser is None or isinstance(data.images, Erased) else self.eraser(data)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Values for JSON, and the networks' weights."""
@@ -48,11 +61,16 @@ class Utility:
             "recipe": asdict(self.recipe),
             "inputs": asdict(self.inputs),
             "members": [{"mix": mix, "to_x": to_x} for _, mix, to_x in self.members],
+            "eraser": self.eraser and self.eraser.settings(),
+            "frozen": self.frozen is not None,
         }
+        modules = {"eraser": self.eraser, "frozen": self.frozen}
+        networks = {str(i): member.network for i, member in enumerate(self.members)}
         weights = {
-            f"{i}.{name}": tensor.cpu().contiguous().numpy()
-            for i, member in enumerate(self.members)
-            for name, tensor in member.network.state_dict().items()
+            f"{key}.{name}": tensor.cpu().contiguous().numpy()
+            for key, module in (networks | modules).items()
+            if module is not None
+            for name, tensor in module.state_dict().items()
         }
         return values, weights
 
@@ -60,11 +78,23 @@ class Utility:
     def restored(cls, values: dict[str, Any], weights: dict[str, np.ndarray]) -> Self:
         """The inverse of `stored`."""
         recipe, inputs, members = Recipe(**values["recipe"]), Inputs(**values["inputs"]), []
+
+        def loaded(key: object, module: Module) -> Module:
+            state = {name: torch.tensor(weights[f"{key}.{name}"]) for name in module.state_dict()}
+            module.load_state_dict(state)
+            return module.to(choose_device())
+
         for i, member in enumerate(values["members"]):
             network = Network(recipe, inputs, len(values["constants"]), len(member["mix"]))
-            state = {name: torch.tensor(weights[f"{i}.{name}"]) for name in network.state_dict()}
-            network.load_state_dict(state)
             to_x = None if member["to_x"] is None else np.array(member["to_x"])
-            members.append(Member(network.to(choose_device()), np.array(member["mix"]), to_x))
-        arrays = (np.array(values[name]) for name in ("beta", "constants", "usual_residuals"))
-        return cls(recipe, inputs, members, *arrays)
+            members.append(Member(loaded(i, network), np.array(member["mix"]), to_x))
+        return cls(
+            recipe,
+            inputs,
+            members,
+            **{name: np.array(values[name]) for name in ("beta", "constants", "usual_residuals")},
+            eraser=values["eraser"] and loaded("eraser", Eraser.blank(values["eraser"])),
+            frozen=loaded("frozen", FrozenBackbone(recipe, inputs.shape, None))
+            if recipe.frozen
+            else None,
+        )

@@ -55,6 +55,18 @@ def scoreboard(
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model", columns=None)
 
 
+def against_truth(fits: Mapping[str, Fit], truth: pd.Series) -> pd.DataFrame:
+    """A row for each fit and true coefficient. `covered` is NaN where the fit withholds it."""
+    tables = {}
+    for name, fit in fits.items():
+        table = fit.conf_int().assign(estimate=fit.params, se=fit.bse).loc[truth.index]
+        covered = truth.between(table["lower"], table["upper"]).astype(float)
+        tables[name] = table[["estimate", "se"]].assign(
+            truth=truth, covered=covered.where(fit.identified)
+        )
+    return pd.concat(tables, names=["model", "coefficient"]).reset_index()
+
+
 def ratios(fit: Fit | pd.Series, ref: str) -> pd.Series:
     """The coefficients, other than constants, as multiples of one of them."""
     params = fit if isinstance(fit, pd.Series) else fit.params

@@ -143,7 +143,7 @@ class Scenes:
     @property
     def masked(self) -> np.ndarray:
         """Which dilemmas were masked, and not left untouched by `congruence`."""
-        return self.hidden.any(axis=1)
+        return self.hidden.sum(axis=1) > 0
 
     def take(self, cases: np.ndarray) -> Self:
         return replace(

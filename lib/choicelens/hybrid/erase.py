@@ -1,0 +1,110 @@
+"""`cl.erase`: masks learned from the pixels and the table alone."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from choicelens.data.choice_data import ChoiceData
+from choicelens.errors import ChoiceError, IdentificationError, listing, require_one_of
+from choicelens.hybrid.audit import Audit, audit, chosen_variables
+from choicelens.hybrid.eraser import Erased, Eraser, Plan
+from choicelens.hybrid.fit import HybridFit
+from choicelens.hybrid.locator import HEATS, Heat
+from choicelens.logit.mnl import mnl
+
+# Tried in turn, until one passes. Masks of a picture's own can betray a count by their size.
+PLANS = {
+    "inpaint": [
+        Plan("inpaint", 1, common=False, objects=True),
+        Plan("inpaint", 3, common=False),
+        Plan("flat", 1, common=True),
+        Plan("inpaint", 1, common=True),
+        Plan("inpaint", 8, common=False),
+    ],
+    "black": [Plan("black", 3, common=False), Plan("black", 1, common=True)],
+}
+MOST_REMOVED = 0.75  # of what the network sees
+MOST_SHIFT = 3.0  # standard errors, of a coefficient that was known before
+MOST_LOST, LUCK = 0.2, 20.0  # a share of the log-likelihood that the images add, and some points
+
+
+def erase(
+    formula: str,
+    data: ChoiceData,
+    variables: Sequence[str] | Audit | None = None,
+    *,
+    how: Literal["inpaint", "black"] = "inpaint",
+    heat: Heat = "cam",
+    **options: Any,
+) -> ChoiceData:
+    """The data with some variables removed from their images: by default, the unidentified ones.
+
+    If there are none, the data are returned as they are. Otherwise the result has passed a fresh
+    audit, or this raises IdentificationError. An audit of these data, given as `variables`, saves
+    making one. `options`, such as `seed`, are those of `cl.audit`.
+    """
+    return erase_and_audit(formula, data, variables, how, heat, **options)[0]
+
+
+def erase_and_audit(
+    formula: str,
+    data: ChoiceData,
+    variables: Sequence[str] | Audit | None = None,
+    how: str = "inpaint",
+    heat: Heat = "cam",
+    **options: Any,
+) -> tuple[ChoiceData, Audit]:
+    """As `erase`, with the last audit, whose `fit` is the default estimator's on the result."""
+    require_one_of("`how`", how, PLANS)
+    require_one_of("`heat`", heat, HEATS)
+    if data.images is None or "learn" in options:
+        raise ChoiceError("Only images can be erased. Name their column with `image=`.")
+    if isinstance(data.images, Erased):
+        raise ChoiceError("These images are erased already. Start again from the originals.")
+    if isinstance(variables, Audit):
+        if variables.fit.data is not data or variables.fit.specification.formula != formula:
+            raise ChoiceError("That audit is of other data, or of another formula.")
+        before, variables = variables, None
+    else:
+        variables = [variables] if isinstance(variables, str) else variables
+        chosen_variables(variables or [], formula, data)  # a misspelling should not have to wait
+        before = audit(formula, data, **options)
+    if not (chosen := before.unidentified if variables is None else variables):
+        return data, before
+    locator, options = before.locator(chosen), before.training | options
+    shape, obstacles = [*data.images.pixels(np.arange(1)).shape[2:]], []
+    for plan in PLANS[how]:
+        eraser = Eraser(locator, plan._replace(heat=heat), shape)
+        share = eraser.survey(data)
+        if plan.objects and not eraser.has_backdrop:
+            continue
+        if share > MOST_REMOVED:
+            obstacles.append(f"A mask over {share:.0%} of the picture would leave too little.")
+            continue
+        cleaned = eraser(data)
+        # A fresh network, since outlines and scars can tell what the first one never looked for.
+        after = audit(formula, cleaned, **options)
+        if leaking := [name for name in after.unidentified if name in locator.names]:
+            obstacles.append(f"With {share:.0%} removed, {listing(leaking, 3)} can still be read.")
+        elif _wipes_more(before.fit, after.fit, plan):
+            obstacles.append(f"With {share:.0%} removed, part of what the images add is gone.")
+        else:
+            if options.get("progress", True):
+                print(f"\r{cleaned.images}", file=sys.stderr)
+            return cleaned, after
+    raise IdentificationError(
+        f"What gives away {listing(locator.names)} is spread over the picture, so erasing it would "
+        f"also wipe what the images add. Nothing was erased. {' '.join(dict.fromkeys(obstacles))} "
+        "Drop it from the formula, or do without the images."
+    )
+
+
+def _wipes_more(before: HybridFit, after: HybridFit, plan: Plan) -> bool:
+    """Whether more has gone than the table's own variables, which would bring confounding back."""
+    if ((after.params - before.params).abs() > MOST_SHIFT * np.fmax(before.bse, after.bse)).any():
+        return True
+    # A picture's own mask may cost likelihood harmlessly: the network could bend what it removes.
+    added = before.llf - mnl(before.specification.formula, before._read(None)).llf
+    return plan.common and before.llf - after.llf > MOST_LOST * added + LUCK

@@ -1,0 +1,72 @@
+"""The one theme of the course's figures."""
+
+from collections.abc import Mapping
+
+import matplotlib.pyplot as plt
+import seaborn as sns
+from matplotlib.axes import Axes
+
+from choicelens.data.choice_data import ChoiceData
+from choicelens.logit.fit import Fit
+
+BLUE, ORANGE, GREEN, RED, PINK, BROWN, _, GREY, _, SKY = sns.color_palette("colorblind").as_hex()
+# A method keeps its colour through the course: the first of these words in a label decides.
+METHOD_COLOURS = {
+    "oracle": GREY,
+    "point-wise": GREEN,
+    "lattice": PINK,
+    "boosting": BROWN,
+    "erased": SKY,
+    "orthogonal": GREEN,
+    "post-hoc": PINK,
+    "latent": PINK,
+    "VAE": SKY,
+    "refitted": BROWN,
+    "joint": RED,
+    "nested": PINK,
+    "without": ORANGE,
+    "probit": GREY,
+    "MNL": BLUE,
+    "logit": BLUE,
+}
+MARKERS = "osD^vP"
+
+
+def theme() -> None:
+    """Set the look of every later figure, the reader's own too."""
+    settings = {"axes.titlelocation": "left", "axes.titleweight": "bold", "figure.dpi": 90}
+    sns.set_theme(
+        style="whitegrid", palette="colorblind", font="DejaVu Sans", font_scale=0.9, rc=settings
+    )
+
+
+def axes(title: str, xlabel: str = "", ylabel: str = "", height: float = 3.6) -> Axes:
+    """A new, labelled figure."""
+    theme()
+    _, ax = plt.subplots(figsize=(8, height), layout="constrained")
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11)
+    return ax
+
+
+def legend(ax: Axes) -> None:
+    """A legend below the figure, where it hides nothing."""
+    columns = 2 if len(ax.get_legend_handles_labels()[1]) in (2, 4) else 3
+    ax.figure.legend(loc="outside lower center", ncols=columns, frameon=False)
+
+
+def colour(label: str, otherwise: int = 0) -> str:
+    """The colour of the method that a label names."""
+    named = (shade for word, shade in METHOD_COLOURS.items() if word in label)
+    return next(named, [BLUE, ORANGE, GREY, SKY, PINK][otherwise % 5])
+
+
+def source_note(labelled: Mapping[str, Fit | ChoiceData]) -> str:
+    """Where the data come from, so that a simulation is never taken for real."""
+    labels = "; ".join(dict.fromkeys(item.label for item in labelled.values() if item.label))
+    return f" ({labels})" if labels else ""
+
+
+def plain(text: object) -> str:
+    """A user's name for something, which dollar signs must not turn into mathematics."""
+    return str(text).replace("$", r"\$")

@@ -1,0 +1,111 @@
+"""Auditing and erasing, in simulated worlds that the library knows nothing about."""
+
+import json
+import subprocess
+import sys
+
+import choicelens as cl
+import numpy as np
+import pandas as pd
+import pytest
+from choicelens.cli import main
+from PIL import Image
+
+FORMULA, SIZE = "price + stars", 32
+QUICK = {"check_every": 25, "patience": 3, "progress": False}
+
+
+def market(folder, paint, cases=1200):
+    """`paint(stars, rng)` gives a picture's top. Its bottom is as red as the thing is appealing."""
+    rng = np.random.default_rng(0)
+    stars, appeal = rng.integers(5, size=2 * cases), rng.random(2 * cases)
+    for i in range(2 * cases):
+        pixels = paint(stars[i], rng)
+        pixels[24:, :, 0] += 100 * appeal[i]
+        Image.fromarray(np.uint8(pixels + rng.uniform(0, 6, pixels.shape))).save(
+            folder / f"{i}.png"
+        )
+    table = pd.DataFrame({"id": np.arange(cases).repeat(2), "mode": ["<script>", "b"] * cases})
+    table = table.assign(stars=stars, price=2 * appeal + rng.normal(0, 0.7, 2 * cases))
+    utility = -table["price"] + 0.5 * stars + 4 * appeal + rng.gumbel(size=2 * cases)
+    table["chosen"] = utility == utility.groupby(table["id"]).transform("max")
+    table.assign(photo=[f"{i}.png" for i in table.index]).to_csv(folder / "t.csv", index=False)
+    return cl.ChoiceData.from_long(folder / "t.csv", image="photo", image_size=SIZE)
+
+
+def dots(stars, rng):
+    pixels = np.full((SIZE, SIZE, 3), 70.0)
+    for place in rng.permutation(8)[:stars]:
+        top, left = 8 * np.array(divmod(place, 4)) + rng.integers(1, 4, 2)
+        pixels[top : top + 3, left : left + 3] = (240, 240, 40)
+    return pixels
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("dots")
+
+
+@pytest.fixture(scope="module")
+def before(folder):
+    return cl.audit(FORMULA, market(folder, dots), **QUICK)
+
+
+def test_the_audit_names_what_is_shown_and_where(before):
+    assert before.table["verdict"].tolist() == ["no leak found", "not identified", "not identified"]
+    assert before.unidentified == ["stars"] and before.worst_combination.abs().idxmax() == "stars"
+    revealed, widening = before.table.loc["price", ["revealed", "widening"]]
+    assert widening == pytest.approx((1 - revealed) ** -0.5, rel=0.1)
+    _, heats = before.heat_maps()["stars"]
+    assert heats[:, :4].sum() > 10 * heats[:, 5:].sum()
+
+
+def test_erasing_takes_the_stars_and_leaves_the_appeal(before, folder, tmp_path):
+    data = before.fit.data
+    cleaned, after = cl.erase_and_audit(FORMULA, data, before, **QUICK)
+    some = np.arange(100)
+    masks, pixels = cleaned.images.masks(some), data.images.pixels(some)
+    assert masks[pixels[..., 1] > 200].mean() > 0.99 and masks[:, :, 24:].mean() < 0.05
+    assert cleaned.images.variables == ["stars"]
+    fit = after.fit
+    assert (np.abs(fit.params - [-1, 0.5]) < 3 * fit.bse).all()
+    fit.save(tmp_path)
+    code = "import sys, choicelens as cl; print(cl.load(sys.argv[1]).score(sys.argv[2])['llf'])"
+    printed = subprocess.check_output([sys.executable, "-c", code, tmp_path, folder / "t.csv"])
+    assert float(printed) == pytest.approx(fit.score()["llf"])
+    with pytest.raises(cl.ChoiceError, match="erased already"):
+        cl.erase(FORMULA, cleaned)
+
+
+def test_nothing_is_erased_for_a_variable_that_merely_goes_with_the_picture(before):
+    assert cl.erase("price", before.fit.data, **QUICK) is before.fit.data
+    with pytest.raises(cl.ChoiceError, match="Did you mean `stars`"):
+        cl.erase(FORMULA, before.fit.data, ["star"])
+    with pytest.raises(cl.ChoiceError, match="another formula"):
+        cl.erase("price", before.fit.data, before)
+
+
+def test_a_leak_in_the_brightness_is_refused(tmp_path):
+    data = market(tmp_path, lambda stars, _: np.full((SIZE, SIZE, 3), 30.0 + 25 * stars), 600)
+    with pytest.raises(cl.IdentificationError, match="spread over the picture"):
+        cl.erase(FORMULA, data, **QUICK)
+
+
+def test_a_total_can_leak_while_its_parts_do_not(before):
+    data, rng = before.fit.data, np.random.default_rng(1)
+    part = rng.normal(0, 1.5, len(data.table))
+    found = cl.audit(
+        "gold + rest", data.assign(gold=part, rest=data.table["stars"] - part), **QUICK
+    )
+    assert found.table["revealed"][:2].max() < 0.7 and not found.identified.any()
+    np.testing.assert_allclose(found.worst_combination, 1, atol=0.05)
+
+
+def test_the_command_writes_a_fit_and_a_report(before, folder, tmp_path, capsys):
+    columns = "--case id --alt mode --choice chosen --image photo --image-size 32 --erase --json"
+    command = ["fit", folder / "t.csv", "--formula", FORMULA, *columns.split(), "--out", tmp_path]
+    assert main([*map(str, command)]) == 0
+    assert json.loads(capsys.readouterr().out)["params"] == cl.load(tmp_path).params.to_dict()
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page.count("data:image/png") == 4 and "What was erased" in page
+    assert "<script" not in page and 'src="http' not in page
