@@ -29,19 +29,11 @@ def replicate(scenario: str, seed: int) -> pd.DataFrame:
         ),
         "linear MNL": cl.mnl("price + quality + style | age", data),
     }
-    tables = {
-        name: fit.conf_int()
-        .assign(estimate=fit.params, se=fit.bse)
-        .join(data.truth.rename("truth"), how="inner")
-        for name, fit in fits.items()
-    }
-    table = pd.concat(tables, names=["model", "coefficient"]).reset_index()
-    return table.assign(scenario=description, seed=seed)
+    return cl.against_truth(fits, data.truth).assign(scenario=description, seed=seed)
 
 
 def summarise(files: list[str]) -> None:
     runs = pd.concat(map(pd.read_csv, files))
-    runs["covered"] = runs["truth"].between(runs["lower"], runs["upper"])
     runs["error"] = runs["estimate"] - runs["truth"]
     table = runs.groupby(["scenario", "model", "coefficient"], sort=False).agg(
         coverage=("covered", "mean"),

@@ -1,6 +1,6 @@
-"""Gather into reports/ what notebooks run on real data recorded and drew.
+"""Gather into reports/ what notebooks recorded and drew.
 
-Each argument is an executed notebook, in a folder named after its seed.
+Each argument is an executed notebook, as SOURCE/SEED/NAME.ipynb.
 """
 
 import base64
@@ -14,6 +14,7 @@ import pandas as pd
 from provenance import REPORTS, publish
 
 FIGURE_TAG = "figure-"
+PROFILES = {"real": "full", "builtin": "quick"}  # as the Makefile runs them
 
 
 def save_figures(notebook: Path) -> None:
@@ -29,11 +30,12 @@ def main(notebooks: list[Path]) -> None:
     for notebook in notebooks:
         seed = int(notebook.parent.name)
         for name, table in cl.results.recorded(notebook).items():
-            runs[name, notebook.stem][seed] = table.assign(seed=seed)
+            runs[name, notebook.stem, notebook.parents[1].name][seed] = table.assign(seed=seed)
         if seed == 0:
             save_figures(notebook)
-    for (name, source), tables in runs.items():
-        facts = {"notebook": source, "source": "real", "profile": "full", "seeds": list(tables)}
+    for (name, stem, source), tables in runs.items():
+        profile = PROFILES[source]
+        facts = {"notebook": stem, "source": source, "profile": profile, "seeds": list(tables)}
         publish(name, pd.concat(tables.values()), **facts)
 
 

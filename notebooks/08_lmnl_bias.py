@@ -287,4 +287,4 @@ real
 #   (2018). Double/debiased machine learning for treatment and structural parameters. *The
 #   Econometrics Journal* 21.
 #
-# This is the last notebook. The first is [01. Binary choice](01_binary_choice.ipynb).
+# Next: [09. Can a cleverer network avoid the bias?](09_architectures.ipynb)
