@@ -1,21 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-REAL := reports/build/real
+BUILD := reports/build
+REAL := $(BUILD)/real
 SEEDS := 0 1 2 3 4
 LIBRARY := $(shell find lib -name '*.py')
 
-.PHONY: report test setup lab notebooks reproduce calibration benchmarks
+.PHONY: report test setup lab notebooks
+.PHONY: reproduce runs sweeps calibration image-calibration paper benchmarks
 .DELETE_ON_ERROR:
 
 report: $(READY)
-	$(BIN)/choicelens run --out reports/build/notebooks --html reports/build/html
+	$(BIN)/choicelens run --out $(BUILD)/notebooks
+	$(BIN)/python docs/book/build.py $(BUILD)/notebooks $(BUILD)/html
 
+# One thread a worker: processes that each take every core slow each other many times over.
 test: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --nbval --nbval-current-env tests notebooks/*.ipynb
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 4 --dist loadscope \
+		--nbval --nbval-current-env notebooks/*.ipynb tests
 
 setup: $(READY)
 
@@ -30,37 +35,73 @@ lab: $(READY)
 notebooks: $(READY)
 	$(BIN)/choicelens run $(NN) --out notebooks
 
-# Each real-data run is a file, so an interrupted `make reproduce` carries on where it stopped.
-TRAINED := 05_learning_mnl 06_moral_machine 07_rendering 08_lmnl_bias
-RUNS := $(REAL)/0/03_bart_forecast.ipynb \
-	$(foreach name,$(TRAINED),$(foreach seed,$(SEEDS),$(REAL)/$(seed)/$(name).ipynb))
-
-reproduce: $(RUNS) calibration
-	$(BIN)/python experiments/collect.py $(RUNS)
+# Each run is a file, so an interrupted target carries on where it stopped.
+reproduce:
+	$(MAKE) runs calibration image-calibration
+	$(MAKE) sweeps
 	$(BIN)/python experiments/summarise.py
+
+TRAINED := 05_learning_mnl 06_moral_machine 07_rendering 08_lmnl_bias 12_learned_masks 14_monotonicity
+RUNS := $(REAL)/0/03_bart_forecast.ipynb \
+	$(foreach name,$(TRAINED),$(SEEDS:%=$(REAL)/%/$(name).ipynb)) \
+	$(foreach seed,0 1 2,$(REAL)/$(seed)/09_architectures.ipynb) \
+	$(foreach seed,$(SEEDS) 5 6 7 8 9,$(BUILD)/builtin/$(seed)/15_your_own_data.ipynb)
+
+runs: $(RUNS)
+	$(BIN)/python experiments/collect.py $^
 
 .SECONDEXPANSION:
 $(REAL)/%.ipynb: notebooks/$$(*F).py $(LIBRARY) | $(READY)
 	$(BIN)/choicelens run $(*F) -p source real -p profile full -p seed $(*D) --out $(@D)
 
-SCENARIOS := two four weights panel
-CALIBRATIONS := $(SCENARIOS:%=reports/build/calibration/%.csv)
+$(BUILD)/builtin/%.ipynb: notebooks/$$(*F).py $(LIBRARY) | $(READY)
+	$(BIN)/choicelens run $(*F) -p seed $(*D) --out $(@D)
 
-calibration: $(CALIBRATIONS)
+SWEEP := $(BIN)/choicelens sweep -p source real -p profile full
+
+sweeps: $(READY)
+	$(SWEEP) 10 --out $(BUILD)/sweeps/figure4 --grid seed=0,1,2 mask_kind=black,inpaint \
+		mask_scale=0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8,0.9,1
+	$(SWEEP) 11 --out $(BUILD)/sweeps/figure5 --grid seed=0,1,2 congruence=0,0.25,0.5,0.75,1
+	$(BIN)/python experiments/collect_sweeps.py $(BUILD)/sweeps/figure4 $(BUILD)/sweeps/figure5
+
+SCENARIOS := two four weights panel
+
+calibration: $(SCENARIOS:%=$(BUILD)/calibration/%.csv)
 	$(BIN)/python experiments/calibrate.py summarise $^
 
-reports/build/calibration/%.csv: experiments/calibrate.py $(LIBRARY) | $(READY)
+$(BUILD)/calibration/%.csv: experiments/calibrate.py $(LIBRARY) | $(READY)
 	$(BIN)/python experiments/calibrate.py $* $@
 
+CALIBRATE := $(BIN)/python experiments/calibrate_images.py $(BUILD)/calibration_images
+
+image-calibration: $(READY)
+	$(CALIBRATE) 40 congruence-0 congruence-0.5 congruence-0.8
+	$(CALIBRATE) 8 congruence-1 scale-0.5 scale-0.8
+	$(CALIBRATE)
+
+WIDTH ?= 64
+
+paper: $(foreach column,whole partial inpainted,$(BUILD)/paper/$(WIDTH)/$(column).csv)
+	$(BIN)/python experiments/paper_profile.py summarise $^
+	$(BIN)/python experiments/summarise.py
+
+$(BUILD)/paper/%.csv: experiments/paper_profile.py $(LIBRARY) | $(READY)
+	$(BIN)/python $< $(*F) $(*D) $@
+
 # Biogeme needs an older pandas and tomlkit, so the peers get an environment of their own.
-PEERS ?= reports/build/peers
+PEERS ?= $(BUILD)/peers
 
 benchmarks: $(READY) $(PEERS)/.ready
 	$(BIN)/python tests/benchmarks/logit_speed.py $(PEERS)/bin/python
 	$(BIN)/python tests/benchmarks/image_speed.py
+	$(BIN)/python tests/benchmarks/training_speed.py
+	$(BIN)/python tests/benchmarks/archive_speed.py
+	PYTHONPATH=$(PEERS)/lattice $(BIN)/python tests/benchmarks/lattice_peer.py
 	$(BIN)/python experiments/summarise.py
 
 $(PEERS)/.ready:
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/python -m pip install --quiet xlogit statsmodels biogeme 'tomlkit<0.14'
+	$(PEERS)/bin/python -m pip install --quiet --no-deps --target $(PEERS)/lattice pytorch-lattice==0.2.0
 	touch $@

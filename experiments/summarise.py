@@ -1,4 +1,4 @@
-"""Write reports/README.md from the tables beside it."""
+"""Write reports/README.md and docs/benchmarks.md from the tables in reports/."""
 
 import choicelens as cl
 import pandas as pd
@@ -21,8 +21,37 @@ def spread(name: str, **digits: int) -> str:
     return markdown(cl.results.median_and_range(stored(name), "model", digits).reset_index())
 
 
-def coverage() -> str:
-    return markdown(stored("calibration").round(3))
+def compared(table: pd.DataFrame, by: str, across: str, measure: str, digits: int) -> str:
+    """One measure's median and range, with a column for each value of `across`."""
+    columns = {
+        name: cl.results.median_and_range(runs, by, {measure: digits})[measure]
+        for name, runs in table.groupby(across, sort=False)
+    }
+    return markdown(pd.DataFrame(columns).reset_index())
+
+
+def masking() -> str:
+    runs = stored("figure4").sort_values("mask_scale", kind="stable")
+    runs = runs.assign(line=runs["model"] + ", " + runs["mask_kind"])
+    return compared(runs.query("model != 'joint, refitted'"), "mask_scale", "line", "E_beta", 2)
+
+
+def houses() -> str:
+    runs = stored("houses").groupby(["coefficient", "model"])
+    table = runs.agg(
+        truth=("truth", "first"),
+        given=("estimate", "count"),
+        mean=("estimate", "mean"),
+        its_error=("estimate", "sem"),
+        covered=("covered", "mean"),
+    )
+    return markdown(table.astype({"covered": float}).round(3).reset_index())
+
+
+def monotone(name: str, data: str, **digits: int) -> str:
+    runs = stored(name)
+    table = cl.results.median_and_range(runs[runs["data"] == data], "model", digits)
+    return markdown(table.reset_index())
 
 
 def logit_speed() -> str:
@@ -38,10 +67,13 @@ def logit_speed() -> str:
     return markdown(table[runs["package"].unique()].reset_index())
 
 
-PAGE = f"""# Results
+PIXELS = ["redundant", "men", "all"]
+SHAPE = {"monotone": 3, "roughness": 1, "individuality": 2}
+RESULTS = f"""# Results
 
 `make reproduce` writes this page and the files beside it; `provenance.json` has their seeds and
-versions. Trained models are given as the median and range over five splits by person.
+versions. Trained models are given as the median and range over five splits by person, unless a
+section says otherwise. [Timings](../docs/benchmarks.md) have a page of their own.
 
 The Moral Machine results are on the US sample, with our own artwork and a compact network.
 Sifringer and Alahi drew 40,000 dilemmas worldwide and used a ResNet18, so their columns are a near
@@ -62,6 +94,43 @@ On the held-out persons:
 
 ![Ratios of the joint model on untouched scenes, first split](joint_bias.png)
 ![Ratios of the orthogonal model on inpainted scenes, first split](repair.png)
+
+## Table 2: architectures and masks
+
+Notebooks 09 and 10, three splits. Masks are at scale 1, on resized tiles.
+
+{spread("table2", E_beta=3, paper_E_beta=2, accuracy=3, paper_accuracy=3, loss=3, paper_loss=3)}
+
+## Figure 4: how much a mask must cover
+
+A sweep of notebook 10, three splits: E beta by the share of each tile that is covered. "None"
+counts the splits in which some coefficient was withheld, and a dash means all of them.
+
+![E beta by mask scale](figure4.png)
+
+{masking()}
+
+## Figure 5: how many scenes repeat the table
+
+A sweep of notebook 11, three splits: E beta by the share of untouched scenes. The oracle is the full
+MNL on the inpainted dilemmas alone. The paper's ends are 0.18 and 2.87.
+
+![E beta by congruence](figure5.png)
+
+{compared(stored("figure5"), "congruence", "model", "E_beta", 2)}
+
+## Learned masks
+
+Notebook 12. The paper's E beta with the renderer's masks is 0.18. Audit, erase and fit took
+{stored("learned_masks")["minutes"].median():.1f} minutes on one core.
+
+{spread("learned_masks", E_beta=3, accuracy=3, loss=4)}
+
+The share of pixels removed from 500 test scenes: of those that should go, of the men's, and of all.
+
+{markdown(cl.results.median_and_range(stored("overlap"), "heat", dict.fromkeys(PIXELS, 3)).reset_index())}
+
+![Scenes, their learned masks and the result, first split](learned_masks.png)
 
 ## Table 3: prediction on every kind of dilemma
 
@@ -102,11 +171,59 @@ Transit, hidden from the MTC's Bay Area workers and forecast from its cost and t
 cases from `cl.simulate.confounded`. The Monte Carlo error of a coverage is 0.013. The L-MNL has its
 default settings; the linear MNL has the same columns.
 
-{coverage()}
+{markdown(stored("calibration").round(3))}
 
-## Speed
+## Coverage on simulated scenes
 
-`make benchmarks`, on two cores of an AMD EPYC, with simulated data.
+`experiments/calibrate_images.py`: 2,500 simulated dilemmas a replication, with the real network.
+`scale` inpaints that share of each character. `withheld` is the share of coefficients with no number,
+and `coverage` is over the rest, with its error taken by replication. `widening` is the median
+standard error over that of the full MNL, which has the column `Man`.
+
+{markdown(stored("calibration_images").round(3))}
+
+## Simulated houses
+
+Notebook 15, ten simulations of 2,000 choices. `given` counts the estimates that were not withheld,
+and `its error` is the standard error of their mean. After erasing, the neural term's correlation with
+appeal is {stored("houses")["likeness"].min():.2f} or more.
+
+{houses()}
+
+## Monotone networks
+
+Notebook 14, five seeds. `monotone` is the share of test individuals with no violation, on the worst
+feature, and `seconds` are of fitting on one core, with the search for a weight. Adult, on its
+official split, monotone in education, capital gains and hours:
+
+{monotone("monotone", "Adult", AUC=4, **SHAPE, seconds=0)}
+
+![Individual curves on Adult, first seed](monotone_curves.png)
+
+A simulated function, with `error` the root mean square distance from it:
+
+{monotone("monotone", "simulated function", error=3, **SHAPE)}
+
+Dutch train tickets, monotone in both prices:
+
+{monotone("monotone", "Dutch train tickets", AUC=3, **SHAPE)}
+
+Monotone utilities, on held-out persons. Each curve of a probability runs from a price of zero to ten
+times the highest seen. On the tickets:
+
+{monotone("monotone_utilities", "Dutch train tickets", loss=4, monotone=3, worst=3)}
+
+On Swissmetro:
+
+{monotone("monotone_utilities", "Swissmetro", loss=4, monotone=3, worst=3)}
+"""
+
+SPEED = f"""# Benchmarks
+
+`make benchmarks` writes this page, here on two cores of an AMD EPYC with bfloat16. The data are
+simulated, except for Adult. The scripts are in `tests/benchmarks/`.
+
+## Logits
 
 From a DataFrame to estimates and standard errors, with 5 alternatives and 20 variables, which are
 generic or the chooser's. Each package gets its preferred layout and the best of up to five fits. A
@@ -115,7 +232,30 @@ table. A peer that dies (here, out of memory) or is stopped is not tried at a la
 
 {logit_speed()}
 
+## Scenes
+
 {markdown(stored("image_speed"))}
+
+## Training and sweeps
+
+A point-wise step is on 256 rows of Adult's width, with three monotone features. ResNet18 reads the
+same scenes, 96 pixels wide, in batches of 192 on both sides; "without" switches bfloat16 off.
+
+{markdown(stored("training_speed"))}
+
+## Lattice networks
+
+Ours against an ensemble built from pytorch-lattice's layers, on Adult, with the same knots, batches
+and steps. One seed; the peer has the best of three learning rates.
+
+{markdown(stored("lattice_peer"))}
+
+## The official Moral Machine layout
+
+Drawing 40,000 dilemmas from generated `.tar.gz` archives.
+
+{markdown(stored("archive_speed"))}
 """
 
-(REPORTS / "README.md").write_text(PAGE, encoding="utf-8")
+(REPORTS / "README.md").write_text(RESULTS, encoding="utf-8")
+(REPORTS.parent / "docs/benchmarks.md").write_text(SPEED, encoding="utf-8")

@@ -70,7 +70,7 @@ forecasts.T.round(2).rename_axis(columns="air fare times")
 # %%
 def truth(t: pd.DataFrame) -> pd.Series:
     return (
-        3 * t["a"] + (1 + t["z"]) * expit(12 * (t["b"] - 0.5 - 0.2 * t["z"])) + np.sin(3 * t["z"])
+        3 * t["a"] + (1 + t["z"]) * expit(25 * (t["b"] - 0.5 - 0.1 * t["z"])) + np.sin(3 * t["z"])
     )
 
 
@@ -78,7 +78,7 @@ def points(count: int) -> pd.DataFrame:
     return pd.DataFrame(rng.uniform([0, 0, -1], 1, (count, 3)), columns=["a", "b", "z"])
 
 
-sample, fresh, rising = points(1500), points(1000), {"a": 1, "b": 1}
+sample, fresh, rising = points(4000), points(1000), {"a": 1, "b": 1}
 sample["y"] = truth(sample) + rng.normal(0, 0.7, len(sample))
 
 # %% [markdown]
@@ -109,13 +109,13 @@ assert torch.isclose(by_hand, cl.monotone.PointwiseLoss({0: 1, 1: 1}, 5, drawn=0
 #
 # To judge the result, follow each individual along one feature with the others held fixed, and ask
 # whether that curve ever goes the wrong way. The paper adds the slopes up *before* taking the
-# maximum, so we try that too.
+# maximum, so we try that too. Like the paper, we fine only the training points for now.
 
 # %% tags=["hide-input", "nbval-ignore-output"]
 forms = {
     "no penalty": {"weight": 0},
-    "the paper's sum, weight 10": {"weight": 10, "hinge": "summed"},
-    "a hinge for each, weight 10": {"weight": 10},
+    "the paper's sum, weight 10": {"weight": 10, "drawn": 0, "hinge": "summed"},
+    "a hinge for each, weight 10": {"weight": 10, "drawn": 0},
 }
 along_b = {
     name: cl.monotone.curves(
@@ -135,7 +135,7 @@ cl.plots.curves(along_b, 1, title="Summed slopes let one feature hide another (s
 
 # %% tags=["nbval-ignore-output"]
 trade = {}
-for tried in (0.001, 0.01, 0.1, 1, 100):
+for tried in (0.0001, 0.001, 0.01, 1, 100):
     fit = cl.monotone.fit(sample, "y", rising, weight=tried, seed=seed)
     trade[tried] = {
         "monotone": cl.monotone.monotonicity(fit.predict, fresh, rising)["share"].min(),
@@ -248,7 +248,6 @@ if source == "real":
 else:
     people, target = "Boston mortgages", "denied"
     table = cl.datasets.mortgages().sample(frac=1, random_state=seed)
-    table = table.astype(dict.fromkeys(table.select_dtypes("str"), "category"))
     train, test, monotone = table[600:], table[:600], {"pirat": 1, "chist": 1, "lvrat": 1}
 census, paths = contest(train, test, target, monotone)
 census.round(3).rename_axis(columns=people)
@@ -324,7 +323,7 @@ def demand(data: cl.ChoiceData, formula: str, price: str, others: list[str]) -> 
 
 markets = {tickets.label: demand(tickets, "time + change + comfort", "price", [])}
 if source == "real":
-    traits = [f"C({name})" for name in cl.datasets.SWISSMETRO_TRAITS]
+    traits = cl.datasets.SWISSMETRO_TRAITS
     markets["Swissmetro"] = demand(cl.datasets.swissmetro(), "time + headway", "cost", traits)
 utilities = pd.concat(markets, names=["data", "model"])
 cl.results.record("monotone_utilities", utilities.reset_index())
@@ -356,11 +355,15 @@ if default_run:
 #
 # ## Exercises
 #
-# **1.** Fine only the training points (`drawn=0`). Are fresh individuals still monotone?
+# **1.** With a tenth of the sample, is it still enough to fine the training points alone?
 
 # %% tags=["hide-cell", "nbval-ignore-output"]
-fit = cl.monotone.fit(sample, "y", rising, weight=weight, drawn=0, seed=seed)
-cl.monotone.monotonicity(fit.predict, fresh, rising).round(3).rename_axis(columns="simulated")
+for drawn in (0, 0.5):
+    fit = cl.monotone.fit(
+        sample[:400], "y", rising, weight=weight, pieces=30, drawn=drawn, seed=seed
+    )
+    share = cl.monotone.monotonicity(fit.predict, fresh, rising)["share"].min()
+    print(f"With drawn={drawn}, {share:.1%} of fresh individuals are monotone (simulated).")
 
 # %% [markdown]
 # **2.** Claim, wrongly, that the function falls with $b$. What does the lattice network do?

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import choicelens as cl
 import nbformat
@@ -61,14 +62,39 @@ def test_run_passes_typed_parameters_and_a_failure_keeps_the_last_result(
 ):
     out = ["--out", tmp_path / "out"]
     parameters = ["-p", "loud", "false", "-p", "share", "1", "-p", "seed", "3"]
-    assert run("run", notebook, *parameters, *out, "--html", tmp_path / "html") == 0
-    assert "A &lt;test&gt;" in (tmp_path / "html/index.html").read_text()
-    assert "<details>" in (tmp_path / "html/probe.html").read_text(encoding="utf-8")
+    assert run("run", notebook, *parameters, *out) == 0
     assert run("run", notebook, "-p", "seed", "13", *out) == 1
     assert "unlucky" in capsys.readouterr().err
     seen = cl.results.recorded(tmp_path / "out/probe.ipynb")["seen"]
     assert seen.to_dict("records") == [{"seed": 3, "share": 1.0, "loud": False}]
     assert "unlucky" in str(nbformat.read(tmp_path / "out/probe.failed.ipynb", 4).cells[-1].outputs)
+
+
+def test_notebooks_run_side_by_side_and_a_failure_is_named(notebook, tmp_path, capsys):
+    (other := tmp_path / "other.py").write_text(NOTEBOOK.replace("13", "0"))
+    assert run("run", notebook, other, "--jobs", 2, "--out", tmp_path) == 1
+    assert "other failed" in capsys.readouterr().err
+    assert run("run", notebook, other, "--jobs", 2, "-p", "seed", 1, "--out", tmp_path) == 0
+    assert cl.results.recorded(tmp_path / "other.ipynb")["seen"]["seed"].item() == 1
+
+
+def test_copying_the_course_keeps_a_readers_edits(tmp_path):
+    (mine := tmp_path / "01_binary_choice.ipynb").write_text("edited")
+    assert run("notebooks", tmp_path) == 0
+    assert mine.read_text() == "edited" and len([*tmp_path.glob("*.ipynb")]) == 15
+    assert nbformat.read(tmp_path / "10_masking.ipynb", 4).cells[1].metadata.tags == ["parameters"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_named_and_keeps_the_earlier_fit(trips, tmp_path, capsys):
+    trips.to_csv(tmp_path / "long.csv", index=False)
+    command = ["fit", tmp_path / "long.csv", *LONG, "--out", tmp_path / "fit", "--formula"]
+    assert run(*command, "cost") == 0
+    (tmp_path / "fit/fit.partial").symlink_to("/dev/full")
+    assert run(*command, "time") == 1
+    assert "No space left on device" in (said := capsys.readouterr().err) and "fit.json" in said
+    assert "cost" in cl.load(tmp_path / "fit").params
+    assert [path.name for path in (tmp_path / "fit").iterdir()] == ["fit.json"]
 
 
 @pytest.mark.parametrize(

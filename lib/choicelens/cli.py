@@ -41,7 +41,10 @@ def _parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="where the executed notebooks go (default: %(default)s)",
     )
-    run.add_argument("--html", type=Path, metavar="DIR", help="also render them as pages here")
+
+    copy = commands.add_parser("notebooks", help="copy the course's notebooks, to read and edit")
+    copy.set_defaults(command=_copy)
+    copy.add_argument("folder", type=Path, metavar="DIR", help="notebooks already here are kept")
 
     sweep = commands.add_parser("sweep", help="run a notebook at every point of a grid")
     sweep.set_defaults(command=_sweep)
@@ -57,9 +60,6 @@ def _parser() -> argparse.ArgumentParser:
     sweep.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="points already here are not rerun"
     )
-    sweep.add_argument(
-        "--jobs", type=int, metavar="N", help="points at a time (default: one a core)"
-    )
     sweep.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     sweep.add_argument(
         "--continue",
@@ -68,6 +68,9 @@ def _parser() -> argparse.ArgumentParser:
         help="go on with the code that DIR began with, although it has been edited since",
     )
     for command in (run, sweep):
+        command.add_argument(
+            "--jobs", type=int, metavar="N", help="runs at a time (default: by the cores)"
+        )
         command.add_argument(
             "-p",
             nargs=2,
@@ -114,12 +117,17 @@ def _run(arguments: argparse.Namespace) -> None:
 
     chosen = notebooks.find(arguments.notebooks)
     parameters = notebooks.parameters_for(chosen, dict(arguments.p))
-    executed = [running.run(*job, arguments.out) for job in zip(chosen, parameters, strict=True)]
-    print(*executed, sep="\n")
-    if arguments.html:
-        from choicelens.batch import site
+    for executed in running.run_all(chosen, parameters, arguments.out, arguments.jobs):
+        print(executed, flush=True)
 
-        print(site.build(executed, arguments.html))
+
+def _copy(arguments: argparse.Namespace) -> None:
+    from choicelens.batch import notebooks
+
+    for notebook in notebooks.find([]):
+        print(
+            notebook.copy_to(arguments.folder) or f"{notebook.name} is there already, and is kept."
+        )
 
 
 def _sweep(arguments: argparse.Namespace) -> None:
@@ -169,8 +177,8 @@ def _fit_images(
         _, after = cl.erase_and_audit(arguments.formula, data, before, **options)
     _print(after.fit, as_json=arguments.json)
     if arguments.out:
-        (arguments.out / report.REPORT_FILE).unlink(missing_ok=True)  # it is of an earlier fit
         after.fit.save(arguments.out)
+        (arguments.out / report.REPORT_FILE).unlink(missing_ok=True)  # it is of an earlier fit
         print(report.write(arguments.out, arguments.file, before.fit), file=sys.stderr)
 
 

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import jupytext
+import nbformat
 from nbformat import NotebookNode
 
 from choicelens.checkout import course_folder
 from choicelens.errors import ChoiceError, require_one_of, unknown
+from choicelens.logit.storage import write_atomically
 
 # A parameter has one meaning in every notebook, and so one range.
 CHOICES = {
@@ -40,6 +42,16 @@ class Notebook:
     def read(self) -> NotebookNode:
         """The cells, unexecuted."""
         return jupytext.read(self.source)
+
+    def copy_to(self, folder: Path) -> Path | None:
+        """Write an unexecuted `.ipynb`, unless the folder has this notebook already."""
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.glob(f"{self.name}.*")):
+            return None
+        write_atomically(
+            path := folder / f"{self.name}.ipynb", nbformat.writes(self.read()).encode()
+        )
+        return path
 
     def defaults(self) -> dict[str, Any]:
         """The literals in the `parameters` cell."""

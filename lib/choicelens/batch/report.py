@@ -3,13 +3,22 @@
 import tempfile
 from pathlib import Path
 
-from choicelens.batch import running, site
+from nbconvert import HTMLExporter
+
+from choicelens.batch import running
 from choicelens.batch.notebooks import Notebook
 from choicelens.checkout import course_folder
 from choicelens.logit.fit import Fit
 from choicelens.logit.storage import write_atomically
 
 REPORT_FILE = "report.html"
+HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>choicelens report</title>
+<style>
+body { max-width: 62rem; margin: 2rem auto; font-family: system-ui, sans-serif; }
+img { max-width: 100%; }
+table { border-collapse: collapse; }
+th, td { padding: 0.25rem 0.8rem; text-align: right; border-bottom: 1px solid #ddd; }
+</style>"""
 
 
 def write(folder: Path, table: Path, before: Fit) -> Path:
@@ -25,5 +34,17 @@ def write(folder: Path, table: Path, before: Fit) -> Path:
         finally:
             for failed in scratch.glob("*.failed.ipynb"):
                 write_atomically(folder / failed.name, failed.read_bytes())
-        write_atomically(folder / REPORT_FILE, site.standalone(executed).encode())
+        write_atomically(folder / REPORT_FILE, _standalone(executed).encode())
     return folder / REPORT_FILE
+
+
+def _standalone(executed: Path) -> str:
+    """A notebook's text and outputs as one page, which has no script and fetches nothing."""
+    exporter = HTMLExporter(
+        template_name="basic",
+        exclude_input=True,
+        exclude_output_prompt=True,
+        exclude_input_prompt=True,
+        exclude_anchor_links=True,
+    )
+    return f"{HEAD}{exporter.from_filename(str(executed))[0]}</html>"

@@ -1,8 +1,10 @@
 """Executing a notebook through papermill."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import joblib
 import nbformat
 import papermill
 from nbformat import NotebookNode
@@ -12,6 +14,23 @@ from choicelens.errors import ChoiceError
 
 # What differs from run to run, or names this machine, and says nothing about the result.
 VOLATILE = ("papermill", "execution", "widgets")
+MOST_JOBS = 4  # by default, since each may take 2 GB
+
+
+def run_all(
+    notebooks: Sequence[Notebook],
+    parameters: Sequence[dict[str, Any]],
+    folder: Path,
+    jobs: int | None,
+) -> Iterator[Path]:
+    """Execute notebooks side by side, since small networks gain little from a second thread."""
+    if jobs is not None and jobs < 1:
+        raise ChoiceError("--jobs must be 1 or more.")
+    jobs = min(jobs or min(joblib.cpu_count(), MOST_JOBS), len(notebooks))
+    runs = zip(notebooks, parameters, strict=True)
+    # joblib divides the cores among its workers, and their kernels inherit that limit.
+    pool = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
+    return pool(joblib.delayed(run)(*job, folder, progress=jobs == 1) for job in runs)
 
 
 def run(

@@ -26,8 +26,8 @@ MARGIN = 0.05  # over a feature's whole range, in logits or in the target's stan
 VALIDATION, MOST_JUDGED, LEAST_ROWS = 0.15, 2000, 50
 ROWS_A_STEP, STEPS = 12, (800, 10_000)
 BATCH, CHECK_EVERY = 256, 50
-# The rate, and the weight decay times the number of rows. Decay flattens a lattice's many layers.
-PACE = {"pointwise": (1e-2, 2000.0), "lattice": (3e-2, 200.0)}
+# The rate, and the weight decay times the root of the number of rows.
+PACE = {"pointwise": (1e-2, 12.0), "lattice": (3e-2, 4.0)}
 ROWS_A_PIECE, PIECES = 300, (4, 80)
 UNITS, BATCH_ROWS = 48, 4096
 
@@ -166,6 +166,6 @@ def _train(
         return False
 
     steps = int(np.clip(len(training) // ROWS_A_STEP, *STEPS))
-    schedule = Schedule(steps, BATCH, pace[0], min(1, pace[1] / len(training)), anneal=True)
+    schedule = Schedule(steps, BATCH, pace[0], pace[1] / len(training) ** 0.5, anneal=True)
     train(network, loss_of, training, schedule, finished=keep_best)
     network.load_state_dict(best)

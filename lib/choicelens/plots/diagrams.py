@@ -16,7 +16,8 @@ def diagram(
     boxes: Mapping[str, tuple[float, float]], arrows: Sequence[tuple[Any, ...]], *, title: str
 ) -> None:
     """Labelled boxes at given places. An arrow joins two by number; with a remark, it is dashed."""
-    ax, places = axes(title), np.array([*boxes.values()])
+    places = np.array([*boxes.values()])
+    ax = axes(title, height=1.4 + np.ptp(places[:, 1]))
     frame = {"boxstyle": "round,pad=0.5", "facecolor": "#e8f1f8", "edgecolor": BLUE}
     drawn = [
         ax.text(at[0], at[1], text, ha="center", va="center", bbox=frame)
