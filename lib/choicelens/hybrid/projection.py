@@ -6,6 +6,7 @@ there with the backbone's main features. It uses no choices, so it cannot overfi
 """
 
 import torch
+from scipy.stats import chi2
 from torch import Tensor
 
 from choicelens.hybrid.network import Network
@@ -13,6 +14,8 @@ from choicelens.hybrid.problem import Objective
 
 MOST_COMPONENTS = 48
 ROWS_A_COMPONENT = 50  # each takes up a share of one over the rows of x's variance, by chance
+CHANCE = 1e-3  # that a direction which tells nothing is kept
+LEAST_VARIANCE = 1e-8  # less is rounding
 
 
 def refit_control(network: Network, objective: Objective, cases: Tensor) -> None:
@@ -36,9 +39,29 @@ def refit_control(network: Network, objective: Objective, cases: Tensor) -> None
     basis = torch.cat([heads.double(), axes], dim=-1)
     columns = (features.transpose(0, 1) @ basis).transpose(0, 1)
     constants = torch.eye(alts).to(columns).expand(len(cases), -1, -1)
-    rows = weighted(torch.cat([columns, constants], dim=-1))
-    sizes = rows.norm(dim=0).clamp(min=1e-3 * len(cases) ** 0.5)
+    rows = weighted(torch.cat([constants, columns], dim=-1))
     x = weighted((objective.x[cases] / objective.variance.sqrt()).double())
-    solution = torch.linalg.pinv(rows / sizes, rtol=1e-4) @ x / sizes[:, None]
-    heads[..., 1:] = basis @ solution[:-alts]
-    network.constants.detach()[:, 1:] = solution[-alts:]
+    groups = [alts + 1, heads.shape[-1] - 1, axes.shape[-1]]  # constants and r, m, the components
+    solution = _telling_fit(rows, x, groups, len(cases) * (alts - 1))
+    heads[..., 1:] = basis @ solution[alts:]
+    network.constants.detach()[:, 1:] = solution[:alts]
+
+
+def _telling_fit(rows: Tensor, x: Tensor, groups: list[int], freedom: int) -> Tensor:
+    """Least squares of x on the first group of columns, and on what tells of x in the others.
+
+    A direction that tells nothing would still take a little of x by chance, and add noise to beta.
+    """
+    axes, first = rows.new_zeros(rows.shape[1], 0), 0
+    for group in torch.eye(rows.shape[1]).to(rows).split(groups, dim=1):
+        group = group - axes @ ((rows @ axes).T @ (rows @ group))
+        variances, directions = torch.linalg.eigh((rows @ group).T @ (rows @ group))
+        real = variances > LEAST_VARIANCE * freedom
+        axes = torch.cat([axes, group @ directions[:, real] / variances[real].sqrt()], dim=1)
+        first = first or axes.shape[1]
+    slopes = (rows @ axes).T @ x
+    noise = (x.T @ x - slopes.T @ slopes) / (freedom - len(slopes))
+    evidence = (slopes @ torch.linalg.pinv(noise) * slopes).sum(dim=1)
+    telling = evidence > chi2.isf(CHANCE, max(1, x.shape[1]))
+    telling[:first] = True
+    return axes[:, telling] @ slopes[telling]
