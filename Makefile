@@ -49,6 +49,7 @@ RUNS := $(REAL)/0/03_bart_forecast.ipynb \
 
 runs: $(RUNS)
 	$(BIN)/python experiments/collect.py $^
+	$(BIN)/python experiments/story.py
 
 .SECONDEXPANSION:
 $(REAL)/%.ipynb: notebooks/$$(*F).py $(LIBRARY) | $(READY)

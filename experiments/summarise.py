@@ -17,8 +17,9 @@ def markdown(table: pd.DataFrame) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def spread(name: str, **digits: int) -> str:
-    return markdown(cl.results.median_and_range(stored(name), "model", digits).reset_index())
+def spread(name: str, by: str = "model", data: str | None = None, **digits: int) -> str:
+    runs = stored(name) if data is None else stored(name).query("data == @data")
+    return markdown(cl.results.median_and_range(runs, by, digits).reset_index())
 
 
 def compared(table: pd.DataFrame, by: str, across: str, measure: str, digits: int) -> str:
@@ -48,12 +49,6 @@ def houses() -> str:
     return markdown(table.astype({"covered": float}).round(3).reset_index())
 
 
-def monotone(name: str, data: str, **digits: int) -> str:
-    runs = stored(name)
-    table = cl.results.median_and_range(runs[runs["data"] == data], "model", digits)
-    return markdown(table.reset_index())
-
-
 def logit_speed() -> str:
     runs = stored("logit_speed")
     ours = runs["package"] == "choicelens"
@@ -67,7 +62,6 @@ def logit_speed() -> str:
     return markdown(table[runs["package"].unique()].reset_index())
 
 
-PIXELS = ["redundant", "men", "all"]
 SHAPE = {"monotone": 3, "roughness": 1, "individuality": 2}
 RESULTS = f"""# Results
 
@@ -112,8 +106,8 @@ counts the splits in which some coefficient was withheld, and a dash means all o
 
 ## Figure 5: how many scenes repeat the table
 
-A sweep of notebook 11, three splits: E beta by the share of untouched scenes. The oracle is the full
-MNL on the inpainted dilemmas alone. The paper's ends are 0.18 and 2.87.
+A sweep of notebook 11, three splits: E beta by the share of untouched scenes. The oracle is the
+full MNL on the inpainted dilemmas alone. The paper's ends are 0.18 and 2.87.
 
 ![E beta by congruence](figure5.png)
 
@@ -128,7 +122,7 @@ Notebook 12. The paper's E beta with the renderer's masks is 0.18. Audit, erase 
 
 The share of pixels removed from 500 test scenes: of those that should go, of the men's, and of all.
 
-{markdown(cl.results.median_and_range(stored("overlap"), "heat", dict.fromkeys(PIXELS, 3)).reset_index())}
+{spread("overlap", "heat", redundant=3, men=3, all=3)}
 
 ![Scenes, their learned masks and the result, first split](learned_masks.png)
 
@@ -176,17 +170,17 @@ default settings; the linear MNL has the same columns.
 ## Coverage on simulated scenes
 
 `experiments/calibrate_images.py`: 2,500 simulated dilemmas a replication, with the real network.
-`scale` inpaints that share of each character. `withheld` is the share of coefficients with no number,
-and `coverage` is over the rest, with its error taken by replication. `widening` is the median
-standard error over that of the full MNL, which has the column `Man`.
+`scale` inpaints that share of each character. `withheld` is the share of coefficients with no
+number, and `coverage` is over the rest, with its error taken by replication. `widening` is the
+median standard error over that of the full MNL, which has the column `Man`.
 
 {markdown(stored("calibration_images").round(3))}
 
 ## Simulated houses
 
 Notebook 15, ten simulations of 2,000 choices. `given` counts the estimates that were not withheld,
-and `its error` is the standard error of their mean. After erasing, the neural term's correlation with
-appeal is {stored("houses")["likeness"].min():.2f} or more.
+and `its error` is the standard error of their mean. After erasing, the neural term's correlation
+with appeal is {stored("houses")["likeness"].min():.2f} or more.
 
 {houses()}
 
@@ -196,26 +190,26 @@ Notebook 14, five seeds. `monotone` is the share of test individuals with no vio
 feature, and `seconds` are of fitting on one core, with the search for a weight. Adult, on its
 official split, monotone in education, capital gains and hours:
 
-{monotone("monotone", "Adult", AUC=4, **SHAPE, seconds=0)}
+{spread("monotone", data="Adult", AUC=4, **SHAPE, seconds=0)}
 
 ![Individual curves on Adult, first seed](monotone_curves.png)
 
 A simulated function, with `error` the root mean square distance from it:
 
-{monotone("monotone", "simulated function", error=3, **SHAPE)}
+{spread("monotone", data="simulated function", error=3, **SHAPE)}
 
 Dutch train tickets, monotone in both prices:
 
-{monotone("monotone", "Dutch train tickets", AUC=3, **SHAPE)}
+{spread("monotone", data="Dutch train tickets", AUC=3, **SHAPE)}
 
-Monotone utilities, on held-out persons. Each curve of a probability runs from a price of zero to ten
-times the highest seen. On the tickets:
+Monotone utilities, on held-out persons. Each curve of a probability runs from a price of zero to
+ten times the highest seen. On the tickets:
 
-{monotone("monotone_utilities", "Dutch train tickets", loss=4, monotone=3, worst=3)}
+{spread("monotone_utilities", data="Dutch train tickets", loss=4, monotone=3, worst=3)}
 
 On Swissmetro:
 
-{monotone("monotone_utilities", "Swissmetro", loss=4, monotone=3, worst=3)}
+{spread("monotone_utilities", data="Swissmetro", loss=4, monotone=3, worst=3)}
 """
 
 SPEED = f"""# Benchmarks

@@ -355,15 +355,11 @@ if default_run:
 #
 # ## Exercises
 #
-# **1.** With a tenth of the sample, is it still enough to fine the training points alone?
+# **1.** Which weights does the automatic choice try on the real people, and why does it stop?
 
 # %% tags=["hide-cell", "nbval-ignore-output"]
-for drawn in (0, 0.5):
-    fit = cl.monotone.fit(
-        sample[:400], "y", rising, weight=weight, pieces=30, drawn=drawn, seed=seed
-    )
-    share = cl.monotone.monotonicity(fit.predict, fresh, rising)["share"].min()
-    print(f"With drawn={drawn}, {share:.1%} of fresh individuals are monotone (simulated).")
+# It stops at the first weight that makes enough validation rows monotone.
+cl.monotone.fit(train, target, monotone, seed=seed).trials.round(3).rename_axis(columns=people)
 
 # %% [markdown]
 # **2.** Claim, wrongly, that the function falls with $b$. What does the lattice network do?

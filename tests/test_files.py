@@ -95,3 +95,9 @@ def test_oversized_input_is_refused(tmp_path):
     each_its_own = pd.DataFrame({"id": range(20_000), "mode": range(20_000), "chosen": 1})
     with pytest.raises(cl.ChoiceError, match="limit"):
         cl.ChoiceData.from_long(each_its_own)
+
+
+def test_ids_saved_with_a_point_keep_their_order(trips, tmp_path):
+    trips.astype({"id": float}).to_csv(tmp_path / "trips.csv", index=False)
+    data = cl.ChoiceData.from_long(tmp_path / "trips.csv", "id", "mode", "chosen")
+    assert data.cases.tolist() == list(range(600))

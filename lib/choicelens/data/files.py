@@ -160,4 +160,5 @@ def _read_numbers(texts: pd.DataFrame) -> dict[str, pd.Series]:
 def _exact_ids(texts: pd.Series) -> pd.Series:
     """Ids as integers where no digit is lost by that, so that a file and a DataFrame sort alike."""
     texts = texts.str.strip()
-    return texts.astype("int64") if texts.str.fullmatch(r"0|-?[1-9]\d{0,17}").all() else texts
+    whole = texts.str.removesuffix(".0")
+    return whole.astype("int64") if whole.str.fullmatch(r"0|-?[1-9]\d{0,17}").all() else texts

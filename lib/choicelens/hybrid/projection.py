@@ -14,7 +14,7 @@ from choicelens.hybrid.problem import Objective
 
 MOST_COMPONENTS = 48
 ROWS_A_COMPONENT = 50  # each takes up a share of one over the rows of x's variance, by chance
-CHANCE = 1e-3  # that a direction which tells nothing is kept
+CHANCE = 5e-3  # that a direction which tells nothing is kept
 LEAST_VARIANCE = 1e-8  # less is rounding
 
 

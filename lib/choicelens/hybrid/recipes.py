@@ -54,7 +54,7 @@ class Recipe:
         return replace(self, **settings)
 
 
-COMPACT = Recipe(context=True, rate=5e-3, control_weight=20.0, patience=4, least_gain=2e-2)
+COMPACT = Recipe(context=True, shift=1, rate=5e-3, control_weight=20.0, patience=4, least_gain=2e-2)
 # As in the paper: plain Adam, with beta at twenty times the network's rate.
 COMPACT_JOINT = Recipe(skip=False, weight_decay=0.0, beta_rate=20.0)
 LARGE_BACKBONE = Recipe(rate=3e-4, beta_rate=100.0, control_weight=20.0)
