@@ -96,9 +96,9 @@ PEERS ?= $(BUILD)/peers
 benchmarks: $(READY) $(PEERS)/.ready
 	$(BIN)/python tests/benchmarks/logit_speed.py $(PEERS)/bin/python
 	$(BIN)/python tests/benchmarks/image_speed.py
-	$(BIN)/python tests/benchmarks/training_speed.py
-	$(BIN)/python tests/benchmarks/archive_speed.py
-	PYTHONPATH=$(PEERS)/lattice $(BIN)/python tests/benchmarks/lattice_peer.py
+	OMP_NUM_THREADS=1 $(BIN)/python tests/benchmarks/training_speed.py
+	OMP_NUM_THREADS=1 $(BIN)/python tests/benchmarks/archive_speed.py
+	OMP_NUM_THREADS=1 PYTHONPATH=$(PEERS)/lattice $(BIN)/python tests/benchmarks/lattice_peer.py
 	$(BIN)/python experiments/summarise.py
 
 $(PEERS)/.ready:

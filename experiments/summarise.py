@@ -214,8 +214,9 @@ On Swissmetro:
 
 SPEED = f"""# Benchmarks
 
-`make benchmarks` writes this page, here on two cores of an AMD EPYC with bfloat16. The data are
-simulated, except for Adult. The scripts are in `tests/benchmarks/`.
+`make benchmarks` writes this page, here on an AMD EPYC with bfloat16: the first two sections on two
+cores, and the rest on one. The data are simulated, except for Adult. The scripts are in
+`tests/benchmarks/`.
 
 ## Logits
 

@@ -129,9 +129,13 @@ if default_run:
     )
 
 # %% [markdown]
-# The joint estimator's error grows with the overlap, as in the paper, whose two ends are 0.18 and
-# 2.87. The orthogonal estimator's grows too, but so does the oracle's: that is the price of having
-# fewer clean scenes. When none is left, it gives no number.
+# The orthogonal estimator's error grows with the oracle's: that is the price of having fewer clean
+# scenes. When none is left, it gives no number.
+#
+# In the middle the joint estimator lies nearer the yardstick than even the oracle. It uses the
+# untouched scenes too, as the yardstick does, and so bets that the network takes little from
+# $\beta$ there. Nothing tells you when that bet is lost, as it is at the right-hand end; the
+# paper's two ends are 0.18 and 2.87. Notebook 13 shows its intervals failing well before then.
 #
 # ## Recap
 #

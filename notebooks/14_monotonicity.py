@@ -382,6 +382,11 @@ if default_run:
     real = cl.results.median_and_range(adult, "model", digits)
 real
 
+# %% [markdown]
+# So half of the paper's claim holds. Over five seeds the loss gives smoother curves than the
+# lattice on all three kinds of data, and far smoother without calibrators, at a cost in fit. Its
+# curves are more individual only on Adult. Our lattice is as accurate, and its promise is a proof.
+
 # %% tags=["hide-input"]
 if default_run:
     swissmetro = cl.results.stored("monotone_utilities").query("data == 'Swissmetro'")

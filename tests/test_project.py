@@ -66,8 +66,9 @@ def test_classical_work_does_not_import_torch():
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
 
 
-def test_the_readmes_example_runs(capsys):
+def test_the_readmes_example_runs(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (example,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))
-    exec(example, {})
-    printed = capsys.readouterr().out
-    assert "asc:train" in printed and "Learning MNL" in printed and "not identified" not in printed
+    exec(example, names := {})
+    assert names["report"].unidentified == ["windows"]
+    assert "not identified" in capsys.readouterr().out
