@@ -56,7 +56,7 @@ pd.DataFrame(logit).loc[towns["after"]].round(2)
 #
 # $$P_j = P(m)\,P(j \mid m), \qquad
 #   P(j \mid m) = \frac{e^{V_j/\lambda}}{\sum_{k \in m} e^{V_k/\lambda}}, \qquad
-#   P(m) \propto \exp\Big(\lambda \log \sum_{k \in m} e^{V_k/\lambda}\Big).$$
+#   P(m) \propto \exp\Bigl(\lambda \log \sum_{k \in m} e^{V_k/\lambda}\Bigr).$$
 #
 # At $\lambda = 1$ this is the MNL. As $\lambda$ falls towards 0, the nest's members become
 # perfect substitutes. Here it is for a car that stands alone, and a nest of all the rest.

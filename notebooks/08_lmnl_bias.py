@@ -104,7 +104,7 @@ pd.DataFrame(
 # The network can count girls: notebook 07 showed that. So take any amount $\delta$ away from the
 # girl's coefficient, and let the network add $\delta$ for each girl that it sees:
 #
-# $$\beta \cdot x + r(I) = (\beta - \delta) \cdot x + \big[\, r(I) + \delta \cdot x(I) \,\big].$$
+# $$\beta \cdot x + r(I) = (\beta - \delta) \cdot x + \bigl[\, r(I) + \delta \cdot x(I) \,\bigr].$$
 #
 # Every utility is unchanged, so every prediction is, and so is the likelihood. The data cannot
 # prefer one $\delta$ to another. $\beta$ is **not identified**, and joint training reports

@@ -48,7 +48,7 @@ full = cl.mnl(" + ".join(cl.datasets.VARIABLES), train)
 # which leaves $r$ only the men. The real utility gets only $r$. The loss, with the paper's weights,
 # is
 #
-# $$L = L_\text{choice} + 10\,\overline{(x - \hat x)^2} + L_\text{second choice}
+# $$L = L_\text{choice} + 10\,\text{mean}(x - \hat x)^2 + L_\text{second choice}
 #   + \lVert \beta - \beta_I \rVert.$$
 
 # %% tags=["hide-input"]
@@ -76,11 +76,11 @@ latent = cl.lmnl(without_man, train, method="latent", **options)
 # A variational autoencoder describes a picture by some random numbers $z = \mu + \sigma\epsilon$,
 # with $\epsilon$ standard normal. A penalty pulls $z$ towards independent standard normals:
 #
-# $$\text{KL} = \tfrac12 \sum_j \big(\mu_j^2 + \sigma_j^2 - 1 - \log \sigma_j^2\big).$$
+# $$\text{KL} = \tfrac12 \sum_j \bigl(\mu_j^2 + \sigma_j^2 - 1 - \log \sigma_j^2\bigr).$$
 #
 # Each piece of information now has a price, so the network should not pay to hold it twice. Cut $z$
 # into two slices. One must reproduce $x$; the other, it is hoped, is left with the rest, and makes
-# $r$. The loss is $L_\text{choice} + 10\,\overline{(x - \hat x)^2} + 0.01\,\text{KL}$. (The paper's
+# $r$. The loss is $L_\text{choice} + 10\,\text{mean}(x - \hat x)^2 + 0.01\,\text{KL}$. (The paper's
 # equation 14 prints the KL with the opposite sign. The β in the name is the weight 0.01, and has
 # nothing to do with our coefficients.)
 

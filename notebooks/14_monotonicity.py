@@ -88,7 +88,7 @@ sample["y"] = truth(sample) + rng.normal(0, 0.7, len(sample))
 # feature that should raise the output and $-1$ for one that should lower it,
 #
 # $$L = \text{risk} + w \cdot \text{mean over points of} \sum_k
-#   \max\Big(0,\, -s_k \frac{\partial f}{\partial x_k}\Big).$$
+#   \max\Bigl(0,\, -s_k \frac{\partial f}{\partial x_k}\Bigr).$$
 #
 # It fits any torch module. Here it is by hand, checked against the library's.
 

@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import nbformat
 from nbconvert import HTMLExporter
 
 from choicelens.batch import running
@@ -47,4 +48,8 @@ def _standalone(executed: Path) -> str:
         exclude_input_prompt=True,
         exclude_anchor_links=True,
     )
-    return f"{HEAD}{exporter.from_filename(str(executed))[0]}</html>"
+    notebook = nbformat.read(executed, 4)
+    for cell in (cell for cell in notebook.cells if "outputs" in cell):
+        # Other packages' warnings would put this machine's paths on a page made for sharing.
+        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    return f"{HEAD}{exporter.from_notebook_node(notebook)[0]}</html>"
