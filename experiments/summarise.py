@@ -31,6 +31,13 @@ def compared(table: pd.DataFrame, by: str, across: str, measure: str, digits: in
     return markdown(pd.DataFrame(columns).reset_index())
 
 
+def splits(name: str) -> str:
+    """How many seeds each point of a sweep has."""
+    runs = stored(name)
+    counts = runs.groupby(runs.columns[0])["seed"].nunique()
+    return f"splits a point: {' to '.join(map(str, sorted({counts.min(), counts.max()})))}"
+
+
 def masking() -> str:
     runs = stored("figure4").sort_values("mask_scale", kind="stable")
     runs = runs.assign(line=runs["model"] + ", " + runs["mask_kind"])
@@ -97,8 +104,8 @@ Notebooks 09 and 10, three splits. Masks are at scale 1, on resized tiles.
 
 ## Figure 4: how much a mask must cover
 
-A sweep of notebook 10, three splits: E beta by the share of each tile that is covered. "None"
-counts the splits in which some coefficient was withheld, and a dash means all of them.
+A sweep of notebook 10 ({splits("figure4")}): E beta by the share of each tile that is covered.
+A dash means that some coefficient was withheld.
 
 ![E beta by mask scale](figure4.png)
 
@@ -106,8 +113,8 @@ counts the splits in which some coefficient was withheld, and a dash means all o
 
 ## Figure 5: how many scenes repeat the table
 
-A sweep of notebook 11, three splits: E beta by the share of untouched scenes. The oracle is the
-full MNL on the inpainted dilemmas alone. The paper's ends are 0.18 and 2.87.
+A sweep of notebook 11 ({splits("figure5")}): E beta by the share of untouched scenes.
+The oracle is the full MNL on the inpainted dilemmas alone. The paper's ends are 0.18 and 2.87.
 
 ![E beta by congruence](figure5.png)
 
@@ -244,12 +251,6 @@ Ours against an ensemble built from pytorch-lattice's layers, on Adult, with the
 and steps. One seed; the peer has the best of three learning rates.
 
 {markdown(stored("lattice_peer"))}
-
-## The official Moral Machine layout
-
-Drawing 40,000 dilemmas from generated `.tar.gz` archives.
-
-{markdown(stored("archive_speed"))}
 """
 
 (REPORTS / "README.md").write_text(RESULTS, encoding="utf-8")

@@ -15,7 +15,7 @@
 # You will see the obvious attempt predict well and get the coefficients wrong, learn why no
 # training could have got them right, and then recover them by erasing from the picture whatever the
 # table already says. This is Table 1 of Sifringer and Alahi (2023), with one estimator added. It
-# runs in about two and a half minutes.
+# runs in about two minutes.
 
 # %% tags=["parameters"]
 seed = 0

@@ -210,7 +210,8 @@ print(f"{inside.sum()} of {len(inside)} intervals contain it ({data.label}).")
 #
 # The stored result with `source="real"` and `profile="full"`: the median and range over three
 # splits by person. The rows with masks come from the next notebook. The paper's sample, artwork and
-# network differ from ours, so its columns are a near comparison.
+# network differ from ours, so its columns are a near comparison. Our β-VAE does better than theirs,
+# and is still several times further off than the orthogonal estimator under either mask.
 
 # %% tags=["hide-input"]
 real = None

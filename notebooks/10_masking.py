@@ -14,7 +14,7 @@
 #
 # One run of this notebook tries one mask, with both estimators. A sweep over its parameters gives
 # Figure 4 of Sifringer and Alahi (2023), and you will see that a half-hidden character is hardly
-# hidden at all. It runs in under a minute.
+# hidden at all. It runs in about a minute.
 
 # %% tags=["parameters"]
 mask_scale = 1.0  # the share of each tile that is covered, from 0 to 1

@@ -12,6 +12,7 @@ from choicelens.hybrid import inputs
 from choicelens.hybrid.backbones import LargeBackbone
 from choicelens.hybrid.compact import CompactBackbone
 from choicelens.hybrid.heads import divergence
+from choicelens.hybrid.projection import _telling_fit
 from choicelens.hybrid.recipes import Recipe
 from conftest import needs
 from hypothesis import given
@@ -161,3 +162,12 @@ def test_inpainting_recovers_the_real_coefficients():
     # The stored median is far below this bound, which has to hold for one fit on any machine.
     assert cl.ratio_error(fit, full) < 0.18
     assert abs(fit.score(test)["loss"] - full.score(test)["loss"]) < 0.005
+
+
+@pytest.mark.parametrize(("variables", "used"), [(2, [0, 1, 2, 3, 4, 5]), (20, [0, 1])])
+def test_the_control_drops_idle_directions_only_among_many_variables(variables, used):
+    torch.manual_seed(0)
+    rows = torch.linalg.qr(torch.randn(500, 6).double()).Q * torch.arange(10, 16)
+    x = torch.randn(500, variables).double() + rows[:, 1:2]
+    known = rows[:, used] @ torch.linalg.lstsq(rows[:, used], x).solution
+    torch.testing.assert_close(rows @ _telling_fit(rows, x, [1, 2, 3], 500), known)

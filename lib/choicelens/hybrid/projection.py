@@ -15,6 +15,8 @@ from choicelens.hybrid.problem import Objective
 MOST_COMPONENTS = 48
 ROWS_A_COMPONENT = 50  # each takes up a share of one over the rows of x's variance, by chance
 CHANCE = 5e-3  # that a direction which tells nothing is kept
+# With fewer, there is too little evidence to pool. Faint directions would be lost, with a bias.
+MANY_VARIABLES = 10
 LEAST_VARIANCE = 1e-8  # less is rounding
 
 
@@ -50,7 +52,8 @@ def refit_control(network: Network, objective: Objective, cases: Tensor) -> None
 def _telling_fit(rows: Tensor, x: Tensor, groups: list[int], freedom: int) -> Tensor:
     """Least squares of x on the first group of columns, and on what tells of x in the others.
 
-    A direction that tells nothing would still take a little of x by chance, and add noise to beta.
+    A direction that tells nothing would still take a little of each variable by chance, and add
+    noise to every coefficient.
     """
     axes, first = rows.new_zeros(rows.shape[1], 0), 0
     for group in torch.eye(rows.shape[1]).to(rows).split(groups, dim=1):
@@ -62,6 +65,6 @@ def _telling_fit(rows: Tensor, x: Tensor, groups: list[int], freedom: int) -> Te
     slopes = (rows @ axes).T @ x
     noise = (x.T @ x - slopes.T @ slopes) / (freedom - len(slopes))
     evidence = (slopes @ torch.linalg.pinv(noise) * slopes).sum(dim=1)
-    telling = evidence > chi2.isf(CHANCE, max(1, x.shape[1]))
+    telling = evidence > (chi2.isf(CHANCE, x.shape[1]) if x.shape[1] >= MANY_VARIABLES else -1)
     telling[:first] = True
     return axes[:, telling] @ slopes[telling]
