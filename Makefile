@@ -78,7 +78,7 @@ CALIBRATE := $(BIN)/python experiments/calibrate_images.py $(BUILD)/calibration_
 
 image-calibration: $(READY)
 	$(CALIBRATE) 40 congruence-0 congruence-0.5 congruence-0.8
-	$(CALIBRATE) 8 congruence-1 scale-0.5 scale-0.8
+	$(CALIBRATE) 5 congruence-1 scale-0.5 scale-0.8
 	$(CALIBRATE)
 
 WIDTH ?= 64

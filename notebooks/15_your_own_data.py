@@ -14,7 +14,7 @@
 # unit of price worth?
 #
 # You will go from a CSV and a folder of JPEGs to coefficients that can be trusted, with the
-# library's defaults. To run it on your own data, change the parameters. It takes two or three minutes.
+# library's defaults. To run it on your own data, change the parameters. It takes about two minutes.
 
 # %% tags=["parameters"]
 folder = ""  # holds your table and pictures; if empty, houses are simulated
