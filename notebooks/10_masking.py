@@ -107,7 +107,8 @@ if default_run:
 #     mask_kind=black,inpaint seed=0,1,2 -p source real -p profile full --out masks
 # ```
 #
-# Here is its stored result on the real responses.
+# The stored result on the real responses is part of that grid: scales 0.3 and 0.8 on one split, and
+# scale 1 on three.
 
 # %% tags=["hide-input"]
 if default_run:
@@ -117,22 +118,24 @@ if default_run:
         "mask_scale",
         "E_beta",
         ["model", "mask_kind"],
-        title="Only a nearly complete mask restores the ratios (Moral Machine, US sample)",
+        title="Only a complete mask restores the ratios (Moral Machine, US sample)",
         log=True,
     )
 
 # %% [markdown]
-# Mind the logarithmic axis. The joint estimator gives a number at every scale, and for most of the
-# range a wrong one. The orthogonal estimator gives none while the characters can be recognised.
-# Where it first answers, it rests on the little variation that the masks have freed, so it is
-# noisy, and its intervals are wide to match: notebook 13 checks that they cover. Both need the last
-# tenth of the mask. The paper, with the joint estimator, also finds its best at scale 1: 0.41 with
-# boxes and 0.18 with inpainting.
+# Mind the logarithmic axis. The orthogonal estimator withholds while the characters can be
+# recognised. Where it first answers, it rests on the little variation that the masks have freed, so
+# it is noisy, and its intervals are wide to match: notebook 13 checks that they cover. Only a whole
+# mask makes it precise.
+#
+# The joint estimator gives a number at every scale, and here is about equally far off at each, so
+# nothing in it tells a good mask from a useless one. The paper's joint estimator, with a far larger
+# network, does improve with the scale: to 0.41 with boxes and 0.18 with inpainting.
 #
 # ## Recap
 #
 # - What counts is whether a thing can still be recognised, and not how much of it is covered.
-# - A poor mask misleads the joint estimator silently. The orthogonal one withholds or widens.
+# - The joint estimator says nothing of a poor mask. The orthogonal one withholds or widens.
 # - Masks leave marks, and marks can leak. Decoys blunt that leak.
 #
 # ## Exercises

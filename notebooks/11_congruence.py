@@ -115,7 +115,7 @@ if default_run:
 #     -p source real -p profile full --out mixtures
 # ```
 #
-# Here is the stored result on the real responses.
+# Here is the stored result on the real responses, for the first seed.
 
 # %% tags=["hide-input"]
 if default_run:

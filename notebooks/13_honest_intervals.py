@@ -99,9 +99,10 @@ verdict.round(3).rename_axis(columns=data.label)
 
 # %% [markdown]
 # Read `error` against `se`: an honest estimator's typical error is about 0.8 of its standard error.
+# The joint one can pass that test in a single sample, so we will judge it on many below.
 #
-# The post-hoc estimates sit on those of the MNL without `Man`. Men go with the other characters, so
-# the *right* neural term is correlated with $x$. Forcing it to be uncorrelated hands the men's
+# The post-hoc estimates lie near those of the MNL without `Man`. Men go with the other characters,
+# so the *right* neural term is correlated with $x$. Forcing it to be uncorrelated hands the men's
 # effect straight back to $\beta$.
 #
 # The orthogonal intervals are the widest, and the audit says why:
@@ -113,7 +114,8 @@ cl.plots.audit(report, title=f"What the scenes give away at congruence {congruen
 if default_run:
     assert verdict.loc["orthogonal", "covered"] >= 0.75, "one sample's intervals miss together"
     assert verdict.loc[["MNL without Man", "post-hoc"], "covered"].max() < 0.5
-    assert cl.ratio_error(fits["post-hoc"], fits["MNL without Man"]) < 0.5
+    apart = (fits["post-hoc"].params - fits["MNL without Man"].params)[listed].abs().mean()
+    assert apart < verdict.loc["post-hoc", "error"] / 2, "post-hoc should keep the MNL's bias"
     assert verdict.loc["orthogonal", "se"] > 1.4 * verdict.loc["joint, network fixed", "se"]
 
 # %% [markdown]

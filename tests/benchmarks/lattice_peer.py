@@ -65,8 +65,7 @@ def fit_peer(table, rate):
     schedule = Schedule(len(training) // fitting.ROWS_A_STEP, fitting.BATCH, rate, anneal=True)
     train(model, lambda rows: RISK(model(x[rows]), y[rows]), training, schedule, finished=project)
     model.load_state_dict(states[min(states)])
-    model.requires_grad_(False)
-    return min(states), time.perf_counter() - start, lambda t: model(encoding(t)).numpy()
+    return min(states), time.perf_counter() - start, lambda t: model(encoding(t)).detach().numpy()
 
 
 def main():
