@@ -78,7 +78,9 @@ section says otherwise. [Timings](../docs/benchmarks.md) have a page of their ow
 
 The Moral Machine results are on the US sample, with our own artwork and a compact network.
 Sifringer and Alahi drew 40,000 dilemmas worldwide and used a ResNet18, so their columns are a near
-comparison and not the same sample.
+comparison and not the same sample. Tables 1 and 3 and the detector's figure were measured with a
+slower form of that network, with overlapping convolutions; `make reproduce` gives somewhat
+different joint fits.
 
 ## Table 1: coefficients when the image repeats the table
 
