@@ -56,7 +56,9 @@ def generate(folder, dilemmas):
         for side in (0, 1):
             for start in range(0, dilemmas, BLOCK):
                 rows = official_rows(side, table, start)
-                options = pa.csv.WriteOptions(side + start == 0, quoting_style="none")
+                options = pa.csv.WriteOptions(
+                    include_header=side + start == 0, quoting_style="none"
+                )
                 for part, file in (
                     (rows.iloc[:, :-1], every),
                     (rows[rows["taker"]].iloc[:, :21], survey),
