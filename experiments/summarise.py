@@ -253,6 +253,12 @@ Ours against an ensemble built from pytorch-lattice's layers, on Adult, with the
 and steps. One seed; the peer has the best of three learning rates.
 
 {markdown(stored("lattice_peer"))}
+
+## The official Moral Machine layout
+
+Drawing 40,000 dilemmas from generated `.tar.gz` archives.
+
+{markdown(stored("archive_speed"))}
 """
 
 (REPORTS / "README.md").write_text(RESULTS, encoding="utf-8")
