@@ -22,8 +22,7 @@ CHOICES = {
     "profile": ["quick", "full", "paper"],
     "mask_kind": ["inpaint", "black"],
 }
-RANGES = {"seed": (0, 2**32 - 1), "mask_scale": (0, 1), "congruence": (0, 1)}
-RANGES["weight"] = (0, 10**6)
+RANGES = {"seed": (0, 2**32 - 1), "mask_scale": (0, 1), "congruence": (0, 1), "weight": (0, 10**6)}
 MOST_POINTS = 100_000
 TRUTH_VALUES = {"true": True, "false": False}
 

@@ -2,7 +2,8 @@
 
 A head trained on other cases carries their noise. It then misses a little of whatever the picture
 shows, and that little confounds beta. Least squares on the fold leaves x - m exactly uncorrelated
-there with the backbone's main features. It uses no choices, so it cannot overfit them.
+there with the backbone's main features or, among many variables, with those that tell of x. It uses
+no choices, so it cannot overfit them.
 """
 
 import torch

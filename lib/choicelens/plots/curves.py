@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import matplotlib.pyplot as plt
 import pandas as pd
 
-from choicelens.plots.style import GREY, RED, plain, theme
+from choicelens.plots.style import GREY, RED, heading, plain, theme
 
 SHOWN = 30
 
@@ -21,7 +21,7 @@ def curves(
     figure, grid = plt.subplots(
         1, len(panels), figsize=size, sharey=True, layout="constrained", squeeze=False
     )
-    figure.suptitle(plain(title), x=0.01, ha="left", fontweight="bold", fontsize=11)
+    heading(figure, plain(title))
     for ax, (label, paths) in zip(grid.flat, panels.items(), strict=True):
         wrong = violations(paths, direction) > 0
         for path, bad in zip(paths.to_numpy()[:SHOWN], wrong, strict=False):

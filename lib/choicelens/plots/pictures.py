@@ -9,6 +9,7 @@ import numpy as np
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
 from choicelens.plots.style import (
+    heading,
     plain,
     source_note,
     theme,
@@ -27,7 +28,7 @@ def gallery(
     rows = -(-len(pictures) // columns)
     size = (9, 0.4 + rows * (9 / columns * height / width + 0.3))
     figure, grid = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
-    figure.suptitle(plain(title), x=0.01, ha="left", fontweight="bold", fontsize=11)
+    heading(figure, plain(title))
     for ax in grid.flat:
         ax.axis("off")
     for ax, picture, caption in zip(grid.flat, pictures, captions, strict=False):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import matplotlib.pyplot as plt
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.logit.fit import Fit
@@ -45,8 +46,13 @@ def axes(title: str, xlabel: str = "", ylabel: str = "", height: float = 3.6) ->
     theme()
     _, ax = plt.subplots(figsize=(8, height), layout="constrained")
     ax.set(xlabel=xlabel, ylabel=ylabel)
-    ax.figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11)
+    heading(ax.figure, title)
     return ax
+
+
+def heading(figure: FigureBase, title: str) -> None:
+    """The title over a whole figure."""
+    figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11)
 
 
 def legend(ax: Axes) -> None:
