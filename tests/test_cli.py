@@ -1,4 +1,5 @@
 import json
+import socket
 from pathlib import Path
 
 import choicelens as cl
@@ -95,6 +96,25 @@ def test_a_full_disk_is_named_and_keeps_the_earlier_fit(trips, tmp_path, capsys)
     assert "No space left on device" in (said := capsys.readouterr().err) and "fit.json" in said
     assert "cost" in cl.load(tmp_path / "fit").params
     assert [path.name for path in (tmp_path / "fit").iterdir()] == ["fit.json"]
+
+
+def test_real_data_out_of_reach_is_one_message_and_keeps_the_last_run(
+    notebook, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setenv("CHOICELENS_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert run("run", notebook, "--out", tmp_path) == 0
+    earlier = (tmp_path / "probe.ipynb").read_bytes()
+    with socket.socket() as deaf:  # holds a port, and never listens on it
+        deaf.bind(("127.0.0.1", 0))
+        source = (f"http://127.0.0.1:{deaf.getsockname()[1]}/", "0")
+        notebook.write_text(
+            f"{NOTEBOOK}from choicelens.data import downloads\n"
+            f"downloads.SOURCES['swissmetro.dat'] = {source}\ncl.datasets.swissmetro()\n"
+        )
+        assert run("run", notebook, "--out", tmp_path) == 1
+    assert "could not be downloaded" in (said := capsys.readouterr().err) and "yourself" in said
+    assert (tmp_path / "probe.ipynb").read_bytes() == earlier
 
 
 @pytest.mark.parametrize(

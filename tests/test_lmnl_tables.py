@@ -1,9 +1,12 @@
+import json
+
 import choicelens as cl
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from choicelens.hybrid.leakage import judge
+from choicelens.training import choose_device
 
 FORMULA, LEARN = "price + quality", ["age", "style"]
 BRIEF = {"folds": 2, "check_every": 10, "patience": 2}
@@ -141,6 +144,22 @@ def test_a_non_finite_loss_is_an_error(shoppers):
 def test_faulty_options(shoppers, options, message):
     with pytest.raises(cl.ChoiceError, match=message):
         cl.lmnl(FORMULA, shoppers, **options)
+
+
+def test_a_learned_term_edited_into_code_is_refused_on_loading(leaky, tmp_path):
+    leaky.save(tmp_path)
+    document = json.loads((tmp_path / "fit.json").read_text())
+    document["extra"]["utility"]["inputs"]["learn"][0] = "print(1)"
+    (tmp_path / "fit.json").write_text(json.dumps(document))
+    with pytest.raises(cl.ChoiceError, match="not allowed"):
+        cl.load(tmp_path)
+
+
+def test_an_apple_gpu_is_neither_chosen_nor_accepted(shoppers, monkeypatch):
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("mps"))
+    assert choose_device().type in ("cpu", "cuda")
+    with pytest.raises(cl.ChoiceError, match="no supported device `mps`"):
+        cl.lmnl(FORMULA, shoppers, learn=LEARN, device="mps")
 
 
 def test_a_new_save_replaces_the_old_and_damage_is_found(leaky, shoppers, tmp_path):

@@ -117,7 +117,8 @@ def _run(arguments: argparse.Namespace) -> None:
 
     chosen = notebooks.find(arguments.notebooks)
     parameters = notebooks.parameters_for(chosen, dict(arguments.p))
-    for executed in running.run_all(chosen, parameters, arguments.out, arguments.jobs):
+    for executed, seconds in running.run_all(chosen, parameters, arguments.out, arguments.jobs):
+        print(f"{executed.stem} took {seconds:.1f} s", file=sys.stderr)
         print(executed, flush=True)
 
 

@@ -23,6 +23,12 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def bracketed(labels: Iterable[str]) -> str:
+    """Where data come from, to follow a title, so that a simulation is never taken for real."""
+    joined = "; ".join(filter(None, dict.fromkeys(labels)))
+    return f" ({joined})" if joined else ""
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> ChoiceError:
     """The error for a name that is not among the known ones, with the nearest suggested."""
     options = [str(option) for option in known]

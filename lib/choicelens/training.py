@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from choicelens.errors import ChoiceError, ConvergenceError
+from choicelens.errors import ChoiceError, ConvergenceError, require_one_of
 
 # glibc hands large blocks back to the system after every step, and pays for fresh pages in the
 # next, until it has seen a larger one freed. This is about the largest that it takes note of.
@@ -30,9 +30,11 @@ class Schedule:
 
 
 def choose_device(name: str | None = None) -> torch.device:
-    """The named device or, by default, a GPU if there is one."""
+    """The named device or, by default, a CUDA GPU if there is one."""
     if name is None:
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    # Not Apple's GPUs: they lack the float64 that the orthogonal estimator needs.
+    require_one_of("supported device", str(name).partition(":")[0], ["cpu", "cuda"])
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError) as error:
@@ -43,7 +45,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16. Where it is emulated, it is slower."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 @contextmanager

@@ -24,8 +24,9 @@ from IPython.display import Markdown, display
 
 fit = cl.load(saved)
 data = cl.ChoiceData.read(table, fit.layout)
-before = cl.Audit(replace(cl.load(saved_before), data=data), {"progress": False})
 seen = fit.as_seen(data)
+trained = [] if seen is data else [seen.images.eraser.locator]
+before = cl.Audit(replace(cl.load(saved_before), data=data), {"progress": False}, trained)
 
 # %% [markdown]
 # ## Coefficients

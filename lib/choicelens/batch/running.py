@@ -1,5 +1,6 @@
 """Executing a notebook through papermill."""
 
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,15 +23,23 @@ def run_all(
     parameters: Sequence[dict[str, Any]],
     folder: Path,
     jobs: int | None,
-) -> Iterator[Path]:
-    """Execute notebooks side by side, since small networks gain little from a second thread."""
+) -> Iterator[tuple[Path, float]]:
+    """Each executed notebook, and its seconds.
+
+    They run side by side, since small networks gain little from a second thread.
+    """
     if jobs is not None and jobs < 1:
         raise ChoiceError("--jobs must be 1 or more.")
     jobs = min(jobs or min(joblib.cpu_count(), MOST_JOBS), len(notebooks))
     runs = zip(notebooks, parameters, strict=True)
     # joblib divides the cores among its workers, and their kernels inherit that limit.
     pool = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
-    return pool(joblib.delayed(run)(*job, folder, progress=jobs == 1) for job in runs)
+    return pool(joblib.delayed(_timed_run)(*job, folder, progress=jobs == 1) for job in runs)
+
+
+def _timed_run(*arguments: Any, progress: bool) -> tuple[Path, float]:
+    start = time.perf_counter()
+    return run(*arguments, progress=progress), time.perf_counter() - start
 
 
 def run(

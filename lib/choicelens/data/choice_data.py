@@ -12,7 +12,7 @@ from choicelens.data import names
 from choicelens.data.files import TableSource
 from choicelens.data.images import IMAGE_SIZE, Images
 from choicelens.data.layout import CHOSEN, MODE, Layout, WeightKind
-from choicelens.errors import ChoiceError, listing
+from choicelens.errors import ChoiceError, bracketed, listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,7 +116,7 @@ class ChoiceData:
             facts.append(f"{self.layout.weight_kind} weights")
         if self.images is not None:
             facts.append("with images")
-        return f"ChoiceData{f' ({self.label})' if self.label else ''}: {'; '.join(facts)}"
+        return f"ChoiceData{bracketed([self.label])}: {'; '.join(facts)}"
 
     @cached_property
     def available(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.errors import ChoiceError, require_one_of
+from choicelens.errors import ChoiceError, bracketed, require_one_of
 from choicelens.hybrid.fit import LEARNED_SOMETHING_ABOVE, HybridFit
 from choicelens.hybrid.inputs import Inputs
 from choicelens.hybrid.leakage import COMBINATION_ABOVE, WITHHOLD_ABOVE
@@ -26,7 +26,7 @@ class Audit:
 
     fit: HybridFit
     training: dict[str, Any] = field(default_factory=dict)  # a detector's seed, device, progress
-    _locators: dict[tuple[str, ...], Locator] = field(default_factory=dict, init=False)
+    locators: list[Locator] = field(default_factory=list)  # trained on the fit's data so far
 
     @property
     def table(self) -> pd.DataFrame:
@@ -69,11 +69,11 @@ class Audit:
 
     def locator(self, variables: Sequence[str]) -> Locator:
         """A detector of these variables, which is trained on first use."""
-        if (key := tuple(variables)) not in self._locators:
-            data = self.fit._read(None)
-            targets = chosen_variables(key, self.fit.specification.formula, data)
-            self._locators[key] = locate(targets, data, **self.training)
-        return self._locators[key]
+        data = self.fit._read(None)
+        targets = chosen_variables(variables, self.fit.specification.formula, data)
+        if all(known.names != [*targets] for known in self.locators):
+            self.locators.append(locate(targets, data, **self.training))
+        return next(known for known in self.locators if known.names == [*targets])
 
     def heat_maps(
         self, variables: Sequence[str] | None = None, examples: int = 4, heat: Heat = "cam"
@@ -110,8 +110,7 @@ class Audit:
             f"{COMBINATION_ABOVE:.0%} those of a combination. Below, intervals widen.",
             "An audit can prove a leak, and cannot prove that there is none.",
         ]
-        label = f" ({self.fit.label})" if self.fit.label else ""
-        return Report(f"What the images reveal{label}", table, notes)
+        return Report("What the images reveal" + bracketed([self.fit.label]), table, notes)
 
     def __repr__(self) -> str:
         return str(self.summary())

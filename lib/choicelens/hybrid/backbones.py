@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from choicelens.errors import ChoiceError, unknown
-from choicelens.hybrid.compact import CompactBackbone, shifted
+from choicelens.hybrid.compact import CompactBackbone
+from choicelens.hybrid.pixels import colour_scale, shifted
 from choicelens.hybrid.recipes import Recipe
 from choicelens.training import has_bfloat16
 
@@ -34,8 +35,7 @@ class LargeBackbone(nn.Module):
         self.size: tuple[int, int] | None = None
         name, self.shift = str(recipe.backbone), recipe.shift
         self.may_halve = recipe.bfloat16
-        pixels = torch.ones(2, 3) if sample is None else sample.reshape(-1, 3).float()
-        mean, spread = pixels.mean(dim=0), 1.5 * pixels.std(dim=0).mean().clamp(min=8).expand(3)
+        mean, spread = colour_scale(torch.ones(2, 3) if sample is None else sample)
         if name == "resnet18":
             from torchvision.models import resnet18
 
@@ -46,7 +46,7 @@ class LargeBackbone(nn.Module):
             mean, spread = 255 * torch.tensor(config["mean"]), 255 * torch.tensor(config["std"])
             self.size = config["input_size"][1:] if config.get("fixed_input_size") else None
         self.backbone.to(memory_format=torch.channels_last)
-        self.register_buffer("mean", mean)
+        self.register_buffer("mean", mean.clone())
         self.register_buffer("spread", spread.clone())
         with torch.no_grad():
             self.width = self.eval()(torch.zeros(1, *shape, dtype=torch.uint8)).shape[-1]

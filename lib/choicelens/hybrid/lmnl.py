@@ -50,7 +50,7 @@ def lmnl(
     `"latent"` and `"vae"` are their two baselines, which are trained in the same way.
 
     `profile="paper"` selects their ResNet18 recipe. `settings` change the fields of
-    `hybrid.recipes.Recipe`, such as `backbone="resnet18"`. A GPU is used if there is one.
+    `hybrid.recipes.Recipe`, such as `backbone="resnet18"`. A CUDA GPU is used if there is one.
     """
     recipe = choose_recipe(profile, method, images=learn is None, settings=settings)
     specification, likelihood = specify(formula, data, base)

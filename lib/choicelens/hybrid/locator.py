@@ -46,22 +46,22 @@ class Locator(nn.Module):
             nn.Conv2d(48, 64, 1),
             nn.ReLU(inplace=True),
         )
-        self.head = nn.Conv2d(64, 2 * len(names), 1)
+        self.head = nn.Linear(64, 2 * len(names))
         self.head.get_parameter("bias").detach().fill_(-5)
         # A variable's usual peak of heat, so that one threshold serves them all.
         self.peaks = nn.Parameter(torch.ones(len(HEATS), len(names)), requires_grad=False)
         self.to(memory_format=torch.channels_last)
 
     def features(self, pixels: Tensor) -> Tensor:
-        """From (pictures, height, width, 3) bytes to the last layer's maps."""
+        """From (pictures, height, width, 3) bytes to (pictures, rows, columns, features)."""
         pictures = pixels.to(self.peaks.device).float().sub_(128).div_(48).permute(0, 3, 1, 2)
         if self.shrink > 1:
             pictures = nn.functional.avg_pool2d(pictures, self.shrink)
-        return self.body(pictures)
+        return self.body(pictures).permute(0, 2, 3, 1)
 
     def maps(self, features: Tensor) -> Tensor:
         """(pictures, rows, columns, 2, variables): what each place adds, and what it takes away."""
-        scores = self.head(features).permute(0, 2, 3, 1).float()
+        scores = self.head(features).float()
         return nn.functional.softplus(scores).unflatten(-1, (2, -1))
 
     @torch.no_grad()
@@ -72,8 +72,8 @@ class Locator(nn.Module):
             return self.maps(features).sum(dim=-2) / peaks
         # Grad-CAM (Selvaraju et al. 2017): features weighted by their mean gradient, which for
         # this head is its weights times the mean slope of the softplus.
-        slopes = self.head(features).sigmoid().mean(dim=(2, 3))
-        weighted = torch.einsum("pk,kf,pfyx->pyxk", slopes, self.head.weight.flatten(1), features)
+        slopes = self.head(features).sigmoid().mean(dim=(1, 2))
+        weighted = torch.einsum("pk,kf,pyxf->pyxk", slopes, self.head.weight, features)
         return weighted.relu().unflatten(-1, (2, -1)).sum(dim=-2) / peaks
 
 
@@ -106,7 +106,7 @@ def locate(
     with seeded(seed, where):
         shrink = math.ceil(math.sqrt(inputs.shape[1] * inputs.shape[2]) / LARGEST_SIDE)
         locator = Locator(list(targets), shrink).to(where)
-        grid = locator.features(views(cases[:1])[0]).shape[2:]
+        grid = locator.features(views(cases[:1])[0]).shape[1:3]
         # In one scene for all the alternatives, whose a thing is depends on where it is.
         places = nn.Parameter(torch.ones(len(data.alts), *grid, device=where))
         prices, steps = torch.tensor(SPARSITY, device=where)[:, None], count(1)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from choicelens.data.choice_data import ChoiceData
+from choicelens.data.formula import Formula
 from choicelens.hybrid.eraser import Erased, Eraser
 from choicelens.hybrid.frozen import FrozenBackbone
 from choicelens.hybrid.inputs import Inputs
@@ -78,6 +79,8 @@ class Utility:
     def restored(cls, values: dict[str, Any], weights: dict[str, np.ndarray]) -> Self:
         """The inverse of `stored`."""
         recipe, inputs, members = Recipe(**values["recipe"]), Inputs(**values["inputs"]), []
+        if inputs.learn:
+            Formula.parse(" + ".join(inputs.learn))  # refuses terms that were edited into code
 
         def loaded(key: object, module: Module) -> Module:
             state = {name: torch.tensor(weights[f"{key}.{name}"]) for name in module.state_dict()}

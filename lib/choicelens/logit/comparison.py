@@ -9,7 +9,7 @@ import pandas as pd
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.design import CONSTANT
-from choicelens.errors import ChoiceError
+from choicelens.errors import ChoiceError, bracketed
 from choicelens.logit.covariance import DESCRIPTIONS
 from choicelens.logit.fit import Fit
 from choicelens.logit.tables import Report
@@ -35,8 +35,7 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
         for name, fit in fits.items()
     }
     table = pd.concat([pd.concat(columns, axis=1, sort=False), pd.DataFrame(facts)]).fillna("")
-    labels = "; ".join(filter(None, dict.fromkeys(getattr(f, "label", "") for f in fits.values())))
-    title = f"Estimates{f' ({labels})' if labels else ''}"
+    title = "Estimates" + bracketed(getattr(fit, "label", "") for fit in fits.values())
     return Report(title, table, ["Standard errors in brackets."])
 
 

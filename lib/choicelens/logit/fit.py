@@ -15,7 +15,7 @@ from choicelens.data.design import Specification
 from choicelens.data.files import TableSource
 from choicelens.data.formula import Formula
 from choicelens.data.layout import Layout
-from choicelens.errors import ChoiceError, IdentificationError, listing
+from choicelens.errors import ChoiceError, IdentificationError, bracketed, listing
 from choicelens.logit import storage
 from choicelens.logit.covariance import DESCRIPTIONS
 from choicelens.logit.likelihood import log_probabilities
@@ -91,8 +91,7 @@ class Fit:
         table = _intervals(self.params, self.bse, 0.05).rename(columns={"se": "s.e."})
         table = table.map("{:#.4g}".format).assign(p=self.pvalues.map("{:.3f}".format))
         table.loc[~self.identified] = ["not identified", "", "", "", ""]
-        title = f"{self.model}{f' ({self.label})' if self.label else ''}"
-        return Report(title, table, self._notes())
+        return Report(self.model + bracketed([self.label]), table, self._notes())
 
     def _notes(self) -> list[str]:
         return [

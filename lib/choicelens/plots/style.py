@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from choicelens.data.choice_data import ChoiceData
+from choicelens.errors import bracketed
 from choicelens.logit.fit import Fit
 
 BLUE, ORANGE, GREEN, RED, PINK, BROWN, _, GREY, _, SKY = sns.color_palette("colorblind").as_hex()
@@ -68,9 +69,8 @@ def colour(label: str, otherwise: int = 0) -> str:
 
 
 def source_note(labelled: Mapping[str, Fit | ChoiceData]) -> str:
-    """Where the data come from, so that a simulation is never taken for real."""
-    labels = "; ".join(dict.fromkeys(item.label for item in labelled.values() if item.label))
-    return f" ({labels})" if labels else ""
+    """Where the data come from."""
+    return bracketed(item.label for item in labelled.values())
 
 
 def plain(text: object) -> str:

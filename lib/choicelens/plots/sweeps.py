@@ -5,6 +5,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib.ticker import LogLocator, NullLocator
 
 from choicelens.plots.style import (
     MARKERS,
@@ -59,6 +60,7 @@ def sweep(
         ax.set_title("not identified, in so many of the seeds:", y=1 + 0.06 * gaps, fontsize=8)
     if log:
         ax.set_yscale("log")
+        ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
         ax.yaxis.set_major_formatter("{x:g}")
     if not ordered:
         plt.setp(ax.get_xticklabels(), rotation=25, ha="right")

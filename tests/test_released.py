@@ -1,0 +1,30 @@
+"""What each release stored still opens. `released/` is simulated, and never remade."""
+
+import shutil
+from pathlib import Path
+
+import choicelens as cl
+import numpy as np
+import pandas as pd
+import pytest
+from choicelens.cli import main
+
+RELEASED = Path(__file__).parent / "released"
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*/fit.json")), ids=lambda p: p.parent.name)
+def test_a_saved_fit_says_and_predicts_what_it_did(path):
+    fit, folder = cl.load(path.parent), path.parent
+    table = folder.parent / f"simulated_{'dots' if fit.layout.image else 'trips'}.csv"
+    predicted = pd.read_csv(folder / "predicted.csv", index_col=0)
+    np.testing.assert_allclose(fit.predict(table), predicted, atol=1e-3)
+    assert str(fit).split() == (folder / "summary.txt").read_text("utf-8").split()
+
+
+@pytest.mark.parametrize("release", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+def test_a_sweep_keeps_its_points_and_goes_on(release, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(release, tmp_path / "copy"))
+    Path("probe.py").touch()  # the notebook that runs is the snapshot's
+    assert main(["sweep", "probe.py", "--grid", "seed=1,2", "--out", "sweep", "--continue"]) == 0
+    assert "2 points, 1 to run" in capsys.readouterr().err
+    assert pd.read_csv("sweep/results.csv")["twice"].tolist() == [2, 4]
