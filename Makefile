@@ -93,13 +93,27 @@ $(BUILD)/paper/%.csv: experiments/paper_profile.py $(LIBRARY) | $(READY)
 # Biogeme needs an older pandas and tomlkit, so the peers get an environment of their own.
 PEERS ?= $(BUILD)/peers
 
-benchmarks: $(READY) $(PEERS)/.ready
-	$(BIN)/python tests/benchmarks/logit_speed.py $(PEERS)/bin/python
-	$(BIN)/python tests/benchmarks/image_speed.py
-	OMP_NUM_THREADS=1 $(BIN)/python tests/benchmarks/training_speed.py
-	OMP_NUM_THREADS=1 $(BIN)/python tests/benchmarks/archive_speed.py
-	OMP_NUM_THREADS=1 PYTHONPATH=$(PEERS)/lattice $(BIN)/python tests/benchmarks/lattice_peer.py
+TIMED := $(BUILD)/benchmarks
+BENCHMARK := PYTHONPATH=experiments:$(PEERS)/lattice $(BIN)/python
+GROUPS := tables scenes files points fixed
+
+benchmarks: $(addprefix $(TIMED)/,logit_speed image_speed course_speed training_speed archive_speed \
+		lattice_peer interface_speed)
 	$(BIN)/python experiments/summarise.py
+
+$(TIMED)/training_speed $(TIMED)/archive_speed $(TIMED)/lattice_peer $(TIMED)/%.csv: \
+	export OMP_NUM_THREADS = 1
+$(TIMED)/logit_speed $(TIMED)/lattice_peer: $(PEERS)/.ready
+$(TIMED)/logit_speed: INPUTS = $(PEERS)/bin/python
+$(TIMED)/interface_speed: $(GROUPS:%=$(TIMED)/%.csv)
+$(TIMED)/interface_speed: INPUTS = summarise $(GROUPS:%=$(TIMED)/%.csv)
+
+$(TIMED)/%.csv: tests/benchmarks/interface_speed.py $(LIBRARY) | $(READY)
+	$(BENCHMARK) $< $* $@
+
+$(TIMED)/%: tests/benchmarks/%.py $(LIBRARY) | $(READY)
+	$(BENCHMARK) $< $(INPUTS)
+	mkdir -p $(@D) && touch $@
 
 $(PEERS)/.ready:
 	$(PYTHON) -m venv $(PEERS)

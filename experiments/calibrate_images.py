@@ -36,7 +36,7 @@ def replicate(scenario: str, seed: int) -> pd.DataFrame:
 
 
 def summarise(files: list[Path]) -> None:
-    runs = pd.concat(map(pd.read_csv, files))
+    runs = pd.concat(map(pd.read_csv, files)).sort_values("scenario", kind="stable")
     rows = []
     for (scenario, model), group in runs.groupby(["scenario", "model"], sort=False):
         each = group.groupby("seed")["covered"].agg(["sum", "count"])

@@ -11,10 +11,15 @@ from pathlib import Path
 import choicelens as cl
 import nbformat
 import pandas as pd
-from provenance import REPORTS, publish
+from provenance import REPORTS, note, publish
 
 FIGURE_TAG = "figure-"
 PROFILES = {"real": "full", "builtin": "quick"}  # as the Makefile runs them
+
+
+def origin(notebook: Path) -> dict[str, str]:
+    source = notebook.parents[1].name
+    return {"notebook": notebook.stem, "source": source, "profile": PROFILES[source]}
 
 
 def save_figures(notebook: Path) -> None:
@@ -22,21 +27,20 @@ def save_figures(notebook: Path) -> None:
         for tag in cell.metadata.get("tags", []):
             if tag.startswith(FIGURE_TAG):
                 picture = base64.b64decode(cell.outputs[-1]["data"]["image/png"])
-                (REPORTS / f"{tag.removeprefix(FIGURE_TAG)}.png").write_bytes(picture)
+                (path := REPORTS / f"{tag.removeprefix(FIGURE_TAG)}.png").write_bytes(picture)
+                note(path.name, **origin(notebook), seeds=[0])
 
 
 def main(notebooks: list[Path]) -> None:
-    runs = defaultdict(dict)
+    runs, origins = defaultdict(dict), {}
     for notebook in notebooks:
         seed = int(notebook.parent.name)
         for name, table in cl.results.recorded(notebook).items():
-            runs[name, notebook.stem, notebook.parents[1].name][seed] = table.assign(seed=seed)
+            runs[name][seed], origins[name] = table.assign(seed=seed), origin(notebook)
         if seed == 0:
             save_figures(notebook)
-    for (name, stem, source), tables in runs.items():
-        profile = PROFILES[source]
-        facts = {"notebook": stem, "source": source, "profile": profile, "seeds": list(tables)}
-        publish(name, pd.concat(tables.values()), **facts)
+    for name, tables in runs.items():
+        publish(name, pd.concat(tables.values()), **origins[name], seeds=list(tables))
 
 
 if __name__ == "__main__":

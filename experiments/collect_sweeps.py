@@ -9,7 +9,7 @@ from pathlib import Path
 import choicelens as cl
 import matplotlib.pyplot as plt
 import pandas as pd
-from provenance import REPORTS, publish
+from provenance import REPORTS, note, publish
 
 PAPER = pd.DataFrame(  # Sifringer and Alahi (2023), Table 2
     [
@@ -31,10 +31,12 @@ def figure(name: str, folder: Path, x: str, by: list[str], *, log: bool) -> pd.D
     runs = pd.read_csv(folder / "results.csv")
     facts = {key: runs[key].unique().item() for key in ("source", "profile")}
     runs = runs.drop(columns=[*facts, *cl.results.versions()])
-    publish(name, runs, **facts, seeds=sorted(runs["seed"].unique().tolist()))
+    facts["seeds"] = sorted(runs["seed"].unique().tolist())
+    publish(name, runs, **facts)
     title = f"E_beta by {x.replace('_', ' ')} (Moral Machine, US sample)"
     cl.plots.sweep(runs.query("model != 'joint, refitted'"), x, "E_beta", by, title=title, log=log)
     plt.savefig(REPORTS / f"{name}.png")
+    note(f"{name}.png", **facts)
     return runs
 
 

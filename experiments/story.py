@@ -2,7 +2,7 @@
 
 import choicelens as cl
 import matplotlib.pyplot as plt
-from provenance import REPORTS
+from provenance import REPORTS, note
 
 LISTED = [name for name in cl.datasets.VARIABLES if name != "Man"]
 HALVES = [  # what is hidden, the stored model, and the two titles
@@ -22,6 +22,7 @@ for (scene, plot), (hidden, model, *titles) in zip(axes, HALVES, strict=True):
     plot.scatter(ratios["MNL(X)"], ratios[model], color=cl.plots.colour(model), s=22, zorder=3)
     plot.set(title=titles[1], xlim=(0, 1.1), ylim=(-0.4, 1.3), ylabel=model.split(" L-")[0])
 plot.set(xlabel="from the full table")
-note = "Each dot is a coefficient over Girl's (Moral Machine, US sample)"
-figure.supxlabel(note, fontsize=9)
+caption = "Each dot is a coefficient over Girl's (Moral Machine, US sample)"
+figure.supxlabel(caption, fontsize=9)
 figure.savefig(REPORTS / "story.png", dpi=110)
+note("story.png", notebook="08_lmnl_bias", source="real", profile="full", seeds=[0])

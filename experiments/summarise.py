@@ -31,11 +31,10 @@ def compared(table: pd.DataFrame, by: str, across: str, measure: str, digits: in
     return markdown(pd.DataFrame(columns).reset_index())
 
 
-def splits(name: str) -> str:
-    """How many seeds each point of a sweep has."""
-    runs = stored(name)
-    counts = runs.groupby(runs.columns[0])["seed"].nunique()
-    return f"splits a point: {' to '.join(map(str, sorted({counts.min(), counts.max()})))}"
+def pass_minutes() -> float:
+    """The time of one split's points of Figure 4, on two cores."""
+    points = stored("figure4").drop_duplicates(["mask_scale", "mask_kind", "seed"])
+    return points.groupby("seed")["seconds"].sum().median() / 60 / 2
 
 
 def masking() -> str:
@@ -54,6 +53,29 @@ def houses() -> str:
         covered=("covered", "mean"),
     )
     return markdown(table.astype({"covered": float}).round(3).reset_index())
+
+
+def backbones() -> str:
+    resnet = stored("paper_profile").assign(network="ResNet18")
+    compact = stored("table1").query("seed == 0").assign(network="compact")
+    both = pd.concat([resnet, compact[compact["model"].isin(resnet["model"])]])
+    both["paper_E_beta"] = both.groupby("model")["paper_E_beta"].transform("last")
+    columns = ["model", "network", "E_beta", "E_beta_refit", "paper_E_beta", "accuracy", "loss"]
+    return markdown(both.sort_values("model", kind="stable")[columns].round(3))
+
+
+def interfaces() -> str:
+    """One table, with a heading row for each kind of input."""
+    course = stored("course_speed").assign(inputs="the course, `quick` and `full`")
+    rows = []
+    for inputs, group in pd.concat([course, stored("interface_speed")]).groupby(
+        "inputs", sort=False
+    ):
+        rows.append([f"**{inputs}**", "", "", ""])
+        for call, small, large in group[["call", "small", "large"]].itertuples(index=False):
+            larger = [f"{large:.3g}", f"{large / small:.1f}×"] if pd.notna(large) else ["", ""]
+            rows.append([call, f"{small:.3g}", *larger])
+    return markdown(pd.DataFrame(rows, columns=["input and call", "small", "large", "growth"]))
 
 
 def logit_speed() -> str:
@@ -78,9 +100,7 @@ section says otherwise. [Timings](../docs/benchmarks.md) have a page of their ow
 
 The Moral Machine results are on the US sample, with our own artwork and a compact network.
 Sifringer and Alahi drew 40,000 dilemmas worldwide and used a ResNet18, so their columns are a near
-comparison and not the same sample. Tables 1 and 3 and the detector's figure were measured with a
-slower form of that network, with overlapping convolutions; `make reproduce` gives somewhat
-different joint fits.
+comparison and not the same sample.
 
 ## Table 1: coefficients when the image repeats the table
 
@@ -98,6 +118,16 @@ On the held-out persons:
 ![Ratios of the joint model on untouched scenes, first split](joint_bias.png)
 ![Ratios of the orthogonal model on inpainted scenes, first split](repair.png)
 
+## Table 1 with the paper's ResNet18
+
+`make paper`: the paper's recipe on the first split, beside the compact network on that split. The
+scenes are {stored("paper_profile")["width"].max()} pixels wide, which is what two cores allowed, \
+against 160 for the compact network.
+
+{backbones()}
+
+@@CONCLUSION@@
+
 ## Table 2: architectures and masks
 
 Notebooks 09 and 10, three splits. Masks are at scale 1, on resized tiles.
@@ -106,8 +136,10 @@ Notebooks 09 and 10, three splits. Masks are at scale 1, on resized tiles.
 
 ## Figure 4: how much a mask must cover
 
-A sweep of notebook 10 ({splits("figure4")}): E beta by the share of each tile that is covered.
-A dash means that some coefficient was withheld.
+A sweep of notebook 10, three splits: E beta by the share of each tile that is covered. A dash
+means that every split had some coefficient withheld, and "none in 1 of 3" that one had. The paper's
+figures at scale 1 are 0.41 for black boxes and 0.18 for inpainting. One split's 20 points take
+{pass_minutes():.0f} minutes on two cores.
 
 ![E beta by mask scale](figure4.png)
 
@@ -115,7 +147,7 @@ A dash means that some coefficient was withheld.
 
 ## Figure 5: how many scenes repeat the table
 
-A sweep of notebook 11 ({splits("figure5")}): E beta by the share of untouched scenes.
+A sweep of notebook 11, three splits: E beta by the share of untouched scenes.
 The oracle is the full MNL on the inpainted dilemmas alone. The paper's ends are 0.18 and 2.87.
 
 ![E beta by congruence](figure5.png)
@@ -223,9 +255,9 @@ On Swissmetro:
 
 SPEED = f"""# Benchmarks
 
-`make benchmarks` writes this page, here on an AMD EPYC with bfloat16: the first two sections on two
-cores, and the rest on one. The data are simulated, except for Adult. The scripts are in
-`tests/benchmarks/`.
+`make benchmarks` writes this page, here on an AMD EPYC with bfloat16: the first two sections and
+`make report` on two cores, and the rest on one. The data are simulated, except for the named data
+sets. The scripts are in `tests/benchmarks/`.
 
 ## Logits
 
@@ -259,6 +291,19 @@ and steps. One seed; the peer has the best of three learning rates.
 Drawing 40,000 dilemmas from generated `.tar.gz` archives.
 
 {markdown(stored("archive_speed"))}
+
+## Every function, command and notebook
+
+Seconds of wall time: one call, or the best of three if it is brief. A function is timed after its
+imports, and a command as a new process. Calls that share their work share a row, which times the
+first. The large input is ten times a usual one: 10,000 cases in a table, or the 2,000 choices with
+pictures of notebook 15.
+
+The notebooks are timed as `make report` runs them, two at a time. `full` enlarges the simulations
+of 01, 02 and 04 tenfold, and that of 03 fivefold. No parameter enlarges the later ones as much;
+their time is that of the calls below them.
+
+{interfaces()}
 """
 
 (REPORTS / "README.md").write_text(RESULTS, encoding="utf-8")

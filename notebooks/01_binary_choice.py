@@ -222,7 +222,9 @@ recovery.round(3).rename_axis(columns=f"mean of {samples} simulations")
 # In a 1987 survey, Dutch rail passengers chose between pairs of tickets. (With `source="real"` we
 # take Swiss travellers who pay their fares, and chose a train or a proposed maglev.) From here on
 # we use this course's library. It takes the table as it comes, forms the differences itself, and
-# widens the standard errors because each person answered several times.
+# widens the standard errors because each person answered several times: they are *clustered* by
+# person. `cl.mnl` fits the logit, and its formula lists the variables. Notebook 02 explains the
+# rest of a formula, such as the `| 0`.
 
 # %%
 if source == "real":

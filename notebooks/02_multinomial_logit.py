@@ -80,6 +80,7 @@ by_hand = optimize.minimize(lambda c: -log_likelihood(c) / len(z), start, jac="3
 # %% [markdown]
 # Now the same model from statsmodels, and from our library. Its formulas have up to three parts,
 # `generic | chooser's | alternative-specific`, so a chooser's variable goes after the first bar.
+# A `0` in the first part leaves it empty. In the second, it leaves the constants out.
 
 # %%
 theirs = sm.MNLogit(chosen, z).fit(disp=False)

@@ -262,7 +262,7 @@ print(f"Needed {needed:.2f}; estimated afterwards {after.params[f'asc:{hidden}']
 
 # %% tags=["hide-cell"]
 closure = {"today": corrected.shares(), "closed": corrected.shares(remove=["rail"])}
-(100 * pd.DataFrame(closure)).round(1).rename_axis(columns=f"%, {everyone.label}")
+(100 * pd.DataFrame(closure).fillna(0)).round(1).rename_axis(columns=f"%, {everyone.label}")
 
 # %% [markdown]
 # ## On the real survey

@@ -42,7 +42,7 @@ default_run = (seed, source, profile) == (0, "builtin", "quick")
 # %%
 towns = {"before": ["car", "red bus"], "after": ["car", "red bus", "blue bus"]}
 logit = {when: pd.Series(special.softmax(np.zeros(len(m))), m) for when, m in towns.items()}
-pd.DataFrame(logit).loc[towns["after"]].round(2)
+pd.DataFrame(logit).loc[towns["after"]].fillna(0).round(2)
 
 # %% [markdown]
 # A coat of paint has moved a sixth of the city out of its cars. Common sense says that the car
@@ -207,9 +207,8 @@ if default_run:
 
 # %% tags=["hide-cell"]
 responses = {"MNL": plain.elasticities("cost"), "nested": nested.elasticities("cost")}
-pd.DataFrame({name: e.loc["bus"] for name, e in responses.items()}).round(2).add_suffix(
-    ", simulated"
-)
+to_bus_fare = pd.DataFrame({name: table.loc["bus"] for name, table in responses.items()})
+to_bus_fare.round(2).rename_axis(columns=today.label)
 
 # %% [markdown]
 # **2.** What does a wrong guess look like? Nest the car with the bus, and read the summary.

@@ -57,8 +57,9 @@ linear
 #
 # The variables $x$ that we want to interpret stay linear. The others, $q$, go into a **neural
 # network** $r$: layers of weighted sums with a simple bend after each, which together can take
-# nearly any shape. It is fitted by *training*: many small steps up the same log-likelihood as ever.
-# `learn` lists $q$. The network takes over the constants too.
+# nearly any shape. It is fitted by *training*: an optimiser called Adam takes many small steps up
+# the same log-likelihood as ever, each on a *batch* of cases. One pass over all the cases is an
+# *epoch*. `learn` lists $q$. The network takes over the constants too.
 
 # %% tags=["nbval-ignore-output"]
 learned = cl.lmnl("price + quality", shoppers, learn=["age", "style"], seed=seed)
@@ -170,7 +171,8 @@ for name, (train, test) in splits.items():
 # %% [markdown]
 # The authors' recipe is one layer of 100 units, a fifth of them dropped at random in each step,
 # trained for a fixed 10,000 steps on the whole training set (the quick profile stops early). Our
-# default stops when people whom it has not seen no longer benefit.
+# default stops when people whom it has not seen no longer benefit. The first two lines below spell
+# their recipe out, and you will not need these settings again.
 
 # %% tags=["nbval-ignore-output"]
 formula = "time + cost + headway"

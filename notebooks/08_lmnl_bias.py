@@ -57,8 +57,7 @@ print(f"E_beta without Man: {cl.ratio_error(partial, full):.2f} ({data.label})")
 # $$V_j = \beta \cdot x_j + r(I_j).$$
 #
 # We hope that $r$ will supply the men, and leave the rest to $\beta$. The paper's recipe, which is
-# `method="joint"`, starts $\beta$ at the MNL's values and trains both parts together for 15 passes
-# over the data.
+# `method="joint"`, starts $\beta$ at the MNL's values and trains both parts together for 15 epochs.
 
 # %% tags=["nbval-ignore-output"]
 options = {"profile": profile, "seed": seed}
@@ -125,8 +124,8 @@ except cl.IdentificationError as error:
 # Only variation in $x$ that the picture does *not* reveal can tell us $\beta$. The default method,
 # `"orthogonal"`, measures how much there is, in the manner of double machine learning:
 #
-# 1. Split the people into folds. For each fold, train a network on the *other* people, with two
-#    heads: $r(I)$ as before, and $m(I)$, its best guess at $x$.
+# 1. Split the people into groups, or *folds*. For each fold, train a network on the *other* people,
+#    with two outputs, or *heads*: $r(I)$ as before, and $m(I)$, its best guess at $x$.
 # 2. On the held-out people, fit an exact MNL on $x$, with the outputs of both heads as extra
 #    variables. With $m$ in the model, $\beta$ rests on $x - m$, the part that the picture misses.
 # 3. If $m$ reproduces more than 85% of the variance of a variable, or of a combination of them,
@@ -175,7 +174,8 @@ cl.plots.ratios(
 # ## Table 1
 #
 # All the models side by side. `E_beta_refit` is the error after the exact refit of a joint model.
-# Accuracy and loss are measured on the held-out people.
+# Accuracy and loss are measured on the held-out people. Where the coefficient of `Girl` ends near
+# zero, dividing by it makes the error huge.
 
 # %% tags=["hide-input", "nbval-ignore-output"]
 models = {  # each with its test data, and the paper's E_beta and accuracy

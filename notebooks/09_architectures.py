@@ -73,8 +73,9 @@ latent = cl.lmnl(without_man, train, method="latent", **options)
 # %% [markdown]
 # ## The β-VAE with slicing
 #
-# A variational autoencoder describes a picture by some random numbers $z = \mu + \sigma\epsilon$,
-# with $\epsilon$ standard normal. A penalty pulls $z$ towards independent standard normals:
+# A variational autoencoder, or VAE, describes a picture by some random numbers
+# $z = \mu + \sigma\epsilon$, with $\epsilon$ standard normal. A penalty, the Kullback-Leibler
+# divergence, pulls $z$ towards independent standard normals:
 #
 # $$\text{KL} = \tfrac12 \sum_j \bigl(\mu_j^2 + \sigma_j^2 - 1 - \log \sigma_j^2\bigr).$$
 #
@@ -105,7 +106,7 @@ vae = cl.lmnl(without_man, train, method="vae", **options)
 # %% [markdown]
 # ## A fair trial
 #
-# Both have the network, the optimiser and the 15 passes of the plain joint model, which we train
+# Both have the network, the optimiser and the 15 epochs of the plain joint model, which we train
 # again beside them. `detected` is the share of the variance of $x$ that a detection head
 # reproduces, averaged over the variables: it shows whether the design did its own job.
 # `E_beta_refit` gives each a second chance, with $\beta$ maximised exactly at the trained network.
@@ -134,8 +135,8 @@ cl.plots.ratios(
 #
 # ## Why they fail
 #
-# Look inside the term that should hold only the men.
-# Regress it on `Man`, then on every variable, and see what the others add.
+# Look inside the term that should hold only the men. Regress it on `Man`, then on every variable,
+# and see what the others add.
 
 
 # %% tags=["nbval-ignore-output"]

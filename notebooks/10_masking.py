@@ -14,7 +14,7 @@
 #
 # One run of this notebook tries one mask, with both estimators. A sweep over its parameters gives
 # Figure 4 of Sifringer and Alahi (2023), and you will see that a half-hidden character is hardly
-# hidden at all. It runs in about a minute.
+# hidden at all. It runs in a minute or two.
 
 # %% tags=["parameters"]
 mask_scale = 1.0  # the share of each tile that is covered, from 0 to 1
@@ -107,8 +107,7 @@ if default_run:
 #     mask_kind=black,inpaint seed=0,1,2 -p source real -p profile full --out masks
 # ```
 #
-# The stored result on the real responses is part of that grid: scales 0.3 and 0.8 on one split, and
-# scale 1 on three.
+# Here is its stored result, on the real responses.
 
 # %% tags=["hide-input"]
 if default_run:

@@ -62,8 +62,8 @@ cl.plots.gallery(
 # it. All the evidence is in the inpainted ones. So imagine an *oracle* who is told which they are,
 # is given the column `Man` as well, and fits the full MNL on them alone.
 #
-# Even the oracle has an E_beta, because the yardstick uses every row and the oracle only some. That
-# is sampling noise and not bias, and it is the floor against which to read an honest estimator.
+# Even the oracle has an $E_\beta$, because the yardstick uses every row and the oracle only some.
+# That is sampling noise and not bias, and the floor against which to read an honest estimator.
 
 # %%
 try:
@@ -115,7 +115,7 @@ if default_run:
 #     -p source real -p profile full --out mixtures
 # ```
 #
-# Here is the stored result on the real responses, for the first seed.
+# Here is the stored result on the real responses.
 
 # %% tags=["hide-input"]
 if default_run:

@@ -158,7 +158,7 @@ if default_run:
 #
 # - A detector that sums over places learns from the table alone where each variable shows.
 # - Erase only what the audit finds unidentified, and let a fresh network judge the result.
-# - Nothing here looked at E_beta, which on your own data you would not have.
+# - Nothing here looked at $E_\beta$, which on your own data you would not have.
 #
 # ## Exercises
 #

@@ -105,7 +105,9 @@ verdict.round(3).rename_axis(columns=data.label)
 # so the *right* neural term is correlated with $x$. Forcing it to be uncorrelated hands the men's
 # effect straight back to $\beta$.
 #
-# The orthogonal intervals are the widest, and the audit says why:
+# The orthogonal intervals are the widest, and the audit says why. Much of each variable can be
+# read. Its verdict is still "no leak found", since it keeps the word *leak* for a share past the
+# limit, which costs the coefficient and not just some precision.
 
 # %% tags=["hide-input"]
 cl.plots.audit(report, title=f"What the scenes give away at congruence {congruence:g}")

@@ -238,7 +238,8 @@ cl.plots.curves(
 #
 # The paper predicts high incomes in the Adult census data, which should rise with education,
 # capital gains and hours of work. Without a download we predict refused mortgages, which should
-# rise with the ratios of payments to income and of loan to value, and with a poor credit score.
+# rise with the ratios of payments to income and of loan to value, and with `chist`, a credit
+# score that runs from good to poor.
 
 # %% tags=["nbval-ignore-output"]
 if source == "real":
@@ -248,7 +249,7 @@ if source == "real":
 else:
     people, target = "Boston mortgages", "denied"
     table = cl.datasets.mortgages().sample(frac=1, random_state=seed)
-    train, test, monotone = table[600:], table[:600], {"pirat": 1, "chist": 1, "lvrat": 1}
+    train, test, monotone = table[600:], table[:600], {"pirat": 1, "lvrat": 1, "chist": 1}
 census, paths = contest(train, test, target, monotone)
 census.round(3).rename_axis(columns=people)
 

@@ -37,13 +37,8 @@ import choicelens as cl
 import numpy as np
 
 simulated = not folder
-default_run = (folder, formula, seed, source, profile) == (
-    "",
-    "price + windows",
-    0,
-    "builtin",
-    "quick",
-)
+known_truth = simulated and formula == "price + windows"
+default_run = known_truth and (seed, source, profile) == (0, "builtin", "quick")
 scratch = tempfile.TemporaryDirectory()
 
 # %% [markdown]
@@ -131,6 +126,7 @@ fit
 # ## What did the network learn?
 
 # %% tags=["hide-input"]
+term = fit.neural_term().stack()
 cl.plots.favourites(fit)
 
 # %% [markdown]
@@ -138,10 +134,10 @@ cl.plots.favourites(fit)
 # coefficients, and how closely the neural term follows the true appeal.
 
 # %% tags=["hide-input", "nbval-ignore-output"]
-if simulated and formula == "price + windows":
+if known_truth:
     cl.plots.coefficients(fits, truth=data.truth, title="After erasing, both can be known")
     appeal = data.wide("appeal").sub(data.wide("appeal").mean(axis=1), axis=0).stack()
-    likeness = appeal.corr(fit.neural_term().stack())
+    likeness = appeal.corr(term)
     print(f"Correlation of the neural term with appeal: {likeness:.2f} ({data.label})")
     checked = cl.against_truth(fits, data.truth)
     cl.results.record("houses", checked.assign(likeness=likeness))
@@ -199,7 +195,7 @@ for candidate in (before.fit, fit):
 
 # %% tags=["hide-cell", "nbval-ignore-output"]
 if "price" in fit.params:
-    worth = fit.neural_term().stack().std() / -fit.params["price"]
+    worth = term.std() / -fit.params["price"]
     print(f"One standard deviation is worth {worth:.2f} ({data.label}).")
 
 # %% [markdown]
@@ -211,11 +207,8 @@ if "price" in fit.params:
 stored = None
 if default_run:
     runs = cl.results.stored("houses").groupby(["coefficient", "model"], sort=False)
-    stored = (
-        runs[["truth", "estimate", "se", "covered"]]
-        .mean()
-        .sort_index(level=0, sort_remaining=False)
-    )
+    stored = runs[["truth", "estimate", "se", "covered"]].mean()
+    stored = stored.sort_index(level=0, sort_remaining=False)
     stored = stored.round(3).rename_axis(columns="simulated houses")
 stored
 

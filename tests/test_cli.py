@@ -98,6 +98,12 @@ def test_a_full_disk_is_named_and_keeps_the_earlier_fit(trips, tmp_path, capsys)
     assert [path.name for path in (tmp_path / "fit").iterdir()] == ["fit.json"]
 
 
+def test_a_folder_that_cannot_be_written_stops_a_run_before_it_starts(notebook, tmp_path, capsys):
+    (tmp_path / "probe.failed.partial").mkdir()  # permissions would not stop the superuser
+    assert run("run", notebook, "-p", "seed", 13, "--out", tmp_path) == 1
+    assert "probe.failed.ipynb" in (said := capsys.readouterr().err) and "unlucky" not in said
+
+
 def test_real_data_out_of_reach_is_one_message_and_keeps_the_last_run(
     notebook, tmp_path, capsys, monkeypatch
 ):

@@ -1,6 +1,7 @@
 """The repository's parts stay in step with each other."""
 
 import ast
+import json
 import re
 import subprocess
 import sys
@@ -49,6 +50,16 @@ def test_environment_and_constraints_follow_pyproject():
     }
     pins = dict(re.findall(r"(?m)^(\S+)==(\S+)$", (ROOT / "constraints.txt").read_text()))
     assert all(pins[requirement.name] in requirement.specifier for requirement in wanted)
+
+
+def test_every_result_says_what_made_it():
+    entries = json.loads((ROOT / "reports/provenance.json").read_bytes())
+    assert entries.keys() == {
+        p.name for p in ROOT.glob("reports/*") if p.suffix in (".csv", ".png")
+    }
+    assert all(
+        entry["source"] and entry["seeds"] and entry["versions"] for entry in entries.values()
+    )
 
 
 def test_imports_run_one_way():

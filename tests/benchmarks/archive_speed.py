@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from provenance import publish
 
-OUTPUT = Path(__file__).parents[2] / "reports/archive_speed.csv"
 BLOCK = 250_000  # dilemmas
 ANSWERS, TAKERS = 13, 6  # a session has 13 dilemmas, and one respondent in six takes the survey
 CHARACTERS = cl.datasets.CHARACTERS
@@ -92,7 +92,7 @@ def main():
                 for reader in readers:
                     runs.append(pool.submit(read, Path(name), reader).result())
                     print(runs[-1], file=sys.stderr)
-    pd.DataFrame(runs).round(2).to_csv(OUTPUT, index=False)
+    publish("archive_speed", pd.DataFrame(runs).round(2), source="simulated", seeds=[0])
 
 
 if __name__ == "__main__":

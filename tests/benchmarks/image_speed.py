@@ -2,14 +2,13 @@
 
 import resource
 import time
-from pathlib import Path
 
 import choicelens as cl
 import numpy as np
 import pandas as pd
 from choicelens.scenes import street
+from provenance import publish
 
-OUTPUT = Path(__file__).parents[2] / "reports/image_speed.csv"
 CHARACTERS = cl.datasets.CHARACTERS
 
 
@@ -62,7 +61,7 @@ def main():
     )
     table = pd.Series(measures, name="value").rename_axis("measure").round(1)
     print(table)
-    table.to_csv(OUTPUT)
+    publish("image_speed", table.reset_index(), source="simulated", seeds=[11])
 
 
 if __name__ == "__main__":

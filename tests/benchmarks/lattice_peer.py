@@ -6,7 +6,6 @@ chosen on the validation rows, and its time is that of the chosen run alone.
 
 import time
 from copy import deepcopy
-from pathlib import Path
 
 import choicelens as cl
 import numpy as np
@@ -16,9 +15,9 @@ import torch
 from choicelens.monotone import fitting
 from choicelens.monotone.encoding import Encoding
 from choicelens.training import Schedule, train
+from provenance import publish
 from sklearn.metrics import roc_auc_score
 
-OUTPUT = Path(__file__).parents[2] / "reports/lattice_peer.csv"
 RISING = {"education-num": 1, "capital-gain": 1, "hours-per-week": 1}
 PIECES, LATTICES, RANK, SEED = 80, 16, 4, 0
 RISK = torch.nn.functional.binary_cross_entropy_with_logits
@@ -84,7 +83,7 @@ def main():
     }
     result = pd.DataFrame(rows).T.rename_axis("package").round(4)
     print(result)
-    result.to_csv(OUTPUT)
+    publish("lattice_peer", result.reset_index(), source="real", seeds=[SEED])
 
 
 if __name__ == "__main__":

@@ -13,11 +13,11 @@ from itertools import product
 from pathlib import Path
 
 import pandas as pd
+from provenance import publish
 
 LIMIT_SECONDS = 120
 PACKAGES = ["choicelens", "xlogit", "statsmodels", "biogeme"]
 WORKER = Path(__file__).with_name("logit_worker.py").resolve()
-OUTPUT = Path(__file__).parents[2] / "reports/logit_speed.csv"
 
 
 def measure(python, package, model, cases):
@@ -51,9 +51,8 @@ def main(peers, sizes):
         print(rows[-1], flush=True)
     table = pd.DataFrame(rows)
     ours = table.groupby(["model", "cases"])["seconds"].transform("first")
-    table.assign(times_ours=table["seconds"] / ours).to_csv(
-        OUTPUT, index=False, float_format="%.10g"
-    )
+    table["times_ours"] = table["seconds"] / ours
+    publish("logit_speed", table, source="simulated", seeds="the number of cases")
 
 
 if __name__ == "__main__":

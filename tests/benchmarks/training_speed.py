@@ -11,9 +11,9 @@ import torch
 from choicelens import cli, training
 from choicelens.hybrid import backbones
 from choicelens.monotone.fitting import CalibratedNetwork
+from provenance import publish
 from torchvision.models import resnet18
 
-OUTPUT = Path(__file__).parents[2] / "reports/training_speed.csv"
 SCENES, BATCH, WIDTH, POINTS = 960, 192, 96, 8
 EMPTY_NOTEBOOK = '# %% tags=["parameters"]\nseed = 0\n\n# %%\nprint(seed)\n'
 
@@ -89,7 +89,7 @@ def main():
     measures[speedup.format("without")] = resnet_speedup()
     table = pd.Series(measures, name="value").rename_axis("measure").round(2)
     print(table.to_string())
-    table.to_csv(OUTPUT)
+    publish("training_speed", table.reset_index(), source="simulated", seeds=[11])
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from nbformat import NotebookNode
 
 from choicelens.batch.notebooks import Notebook
 from choicelens.errors import ChoiceError
+from choicelens.logit.storage import write_atomically
 
 # What differs from run to run, or names this machine, and says nothing about the result.
 VOLATILE = ("papermill", "execution", "widgets")
@@ -52,6 +53,7 @@ def run(
     cells = notebook.read()
     for i, cell in enumerate(cells.cells):
         cell.id = f"cell-{i}"  # not random, so that a rerun changes only what changed
+    write_atomically(failed, nbformat.writes(cells).encode())  # an unusable folder costs no run
     try:
         executed = papermill.execute_notebook(
             cells,
@@ -72,7 +74,7 @@ def run(
         raise ChoiceError(
             f"{notebook.name} was interrupted or ran out of memory: {error}"
         ) from error
-    nbformat.write(_tidied(executed), failed)
+    write_atomically(failed, f"{nbformat.writes(_tidied(executed))}\n".encode())
     return failed.replace(target)
 
 

@@ -177,12 +177,13 @@ class ChoiceData:
         if not len(cases):
             raise ChoiceError("No case is left.")
         rows = self.rows[:, cases]
-        kept = np.unique(rows[rows >= 0])
+        kept = np.zeros(len(self.table), bool)
+        kept[rows[rows >= 0]] = True
         return replace(
             self,
             table=self.table.iloc[kept],
             cases=self.cases[cases],
-            rows=np.where(rows >= 0, np.searchsorted(kept, rows), -1),
+            rows=np.where(rows >= 0, kept.cumsum()[rows] - 1, -1),
             chosen=None if self.chosen is None else self.chosen[cases],
             weights=None if self.weights is None else self.weights[cases],
             persons=None if self.persons is None else self.persons[cases],
