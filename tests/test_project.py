@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -12,6 +13,7 @@ import nbformat
 import pytest
 import yaml
 from choicelens.batch import notebooks
+from jupytext import TextFileContentsManager
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
@@ -37,6 +39,19 @@ def test_each_committed_notebook_is_its_source_executed(notebook):
     assert (
         notebook.defaults().items() >= {"seed": 0, "source": "builtin", "profile": "quick"}.items()
     )
+
+
+@pytest.mark.parametrize("served", ["", "notebooks"])
+def test_saving_in_jupyter_keeps_the_pair_in_step(served, tmp_path):
+    shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
+    server = TextFileContentsManager(root_dir=str(tmp_path / served))
+    source = tmp_path / "notebooks/04_beyond_iia.py"
+    path = source.with_suffix(".ipynb").relative_to(tmp_path / served).as_posix()
+    before, opened = source.read_text("utf-8"), server.get(path)
+    opened["content"].cells[1].source += "\nmine = 1"
+    server.save(opened, path)
+    assert "mine = 1" in (after := source.read_text("utf-8"))
+    assert after.replace("mine = 1\n", "") == before
 
 
 def test_environment_and_constraints_follow_pyproject():
