@@ -255,9 +255,10 @@ On Swissmetro:
 
 SPEED = f"""# Benchmarks
 
-`make benchmarks` writes this page, here on an AMD EPYC with bfloat16: the first two sections and
-`make report` on two cores, and the rest on one. The data are simulated, except for the named data
-sets. The scripts are in `tests/benchmarks/`.
+`make benchmarks` writes this page. The first two sections and `make report` use two cores, and the
+rest one. Compare times only within a section. All but the logits are from an AMD EPYC with
+bfloat16. The data are simulated, except for the named data sets. The scripts are in
+`tests/benchmarks/`.
 
 ## Logits
 

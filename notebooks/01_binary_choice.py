@@ -44,8 +44,8 @@ rng = np.random.default_rng(seed)
 # We know part of each score, from the trip's cost and time. The rest (her mood, the view, a friend
 # on board) we treat as a random error $\varepsilon$:
 #
-# $$U_j = \underbrace{\beta_\text{cost}\,\text{cost}_j + \beta_\text{time}\,\text{time}_j}_{V_j}
-#         + \varepsilon_j .$$
+# $$U_j = V_j + \varepsilon_j, \qquad
+#   V_j = \beta_\text{cost}\,\text{cost}_j + \beta_\text{time}\,\text{time}_j .$$
 #
 # She takes A if $U_A > U_B$. Write $x$ for A's attributes minus B's, and $F$ for the distribution
 # function of $\varepsilon_A - \varepsilon_B$. Then

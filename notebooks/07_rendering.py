@@ -77,7 +77,7 @@ rows.loc[data.cases[examples], rows.any()].rename_axis(columns=data.label)
 # A **detector** is a network $D$ trained to give back the row $x_j$ of each side from that side's
 # half of the crossing, $I_j$, by least squares:
 #
-# $$\min_D \sum_{\text{dilemmas}} \sum_j \lVert x_j - D(I_j) \rVert^2 .$$
+# $$\min_D \sum_{\text{dilemmas}} \sum_j {\lVert x_j - D(I_j) \rVert}^2 .$$
 #
 # Ours is small. Three convolutions slide over the picture and respond to patches of colour and
 # shape, their responses are added up over the picture, and a last linear layer turns those totals

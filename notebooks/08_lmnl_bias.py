@@ -128,8 +128,8 @@ except cl.IdentificationError as error:
 #    with two outputs, or *heads*: $r(I)$ as before, and $m(I)$, its best guess at $x$.
 # 2. On the held-out people, fit an exact MNL on $x$, with the outputs of both heads as extra
 #    variables. With $m$ in the model, $\beta$ rests on $x - m$, the part that the picture misses.
-# 3. If $m$ reproduces more than 85% of the variance of a variable, or of a combination of them,
-#    too little is left. Withhold those coefficients.
+# 3. If $m$ reproduces more than 85% of the variance of a variable, or 94% of that of a
+#    combination of them, too little is left. Withhold those coefficients.
 
 # %% tags=["nbval-ignore-output"]
 refused = cl.lmnl(without_man, untouched, **options)

@@ -49,7 +49,7 @@ full = cl.mnl(" + ".join(cl.datasets.VARIABLES), train)
 # is
 #
 # $$L = L_\text{choice} + 10\,\text{mean}(x - \hat x)^2 + L_\text{second choice}
-#   + \lVert \beta - \beta_I \rVert.$$
+#   + {\lVert \beta - \beta_I \rVert}.$$
 
 # %% tags=["hide-input"]
 cl.plots.diagram(
@@ -77,7 +77,7 @@ latent = cl.lmnl(without_man, train, method="latent", **options)
 # $z = \mu + \sigma\epsilon$, with $\epsilon$ standard normal. A penalty, the Kullback-Leibler
 # divergence, pulls $z$ towards independent standard normals:
 #
-# $$\text{KL} = \tfrac12 \sum_j \bigl(\mu_j^2 + \sigma_j^2 - 1 - \log \sigma_j^2\bigr).$$
+# $$\text{KL} = \frac{1}{2} \sum_j \bigl(\mu_j^2 + \sigma_j^2 - 1 - \log \sigma_j^2\bigr).$$
 #
 # Each piece of information now has a price, so the network should not pay to hold it twice. Cut $z$
 # into two slices. One must reproduce $x$; the other, it is hoped, is left with the rest, and makes

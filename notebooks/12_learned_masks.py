@@ -58,7 +58,7 @@ before
 # Train a detector whose answer is a sum over places. For each variable $k$ it makes a map $h_k$,
 # never negative, from small patches of the picture, and its reading is
 #
-# $$\hat x_k = c_k + \sum_\text{places} h_k(\text{place}).$$
+# $${\hat{x}}_k = c_k + \sum_\text{places} h_k(\text{place}).$$
 #
 # (A second map is subtracted, for things such as a red light that lower a variable.) It is told
 # only the table's counts. The cheapest way to get a count right is to put heat on the things
@@ -97,6 +97,10 @@ cl.plots.audit(
     {"untouched": before, "erased": after}, title="Erasing takes every variable below the limit"
 )
 
+# %% [markdown]
+# What is still revealed is mostly not a leak: the men foretell a little about the others, since the
+# dilemmas pair them with counterparts. And the coefficients?
+
 # %% tags=["hide-input"]
 partial = cl.mnl(without_man, train)
 cl.plots.ratios(
@@ -107,9 +111,6 @@ cl.plots.ratios(
 )
 
 # %% [markdown]
-# What is still revealed is mostly not a leak: the men foretell a little about the others, since the
-# dilemmas pair them with counterparts.
-#
 # ## Against the true masks
 #
 # Only now do we ask the renderer. The pixels that should go are those that its own inpainting

@@ -166,10 +166,11 @@ cl.plots.diagram(
 
 # %% [markdown]
 # Gradient boosting can be constrained too, by allowing only splits that go the right way. Here is
-# one contest for all of them. "No calibrators" is the paper's kind of network.
+# one `contest` for all of them, which trains each and scores it on fresh rows. "No calibrators" is
+# the paper's kind of network.
 
 
-# %%
+# %% tags=["hide-input"]
 def entrants(train: pd.DataFrame, target: str, monotone: dict[str, int]) -> dict:
     """For each model, a function from rows to values or logits, and its seconds of training."""
     options = {

@@ -9,6 +9,7 @@ project = html_title = "choicelens"
 extensions = ["myst_nb", "sphinx.ext.autodoc"]
 default_role = "literal"
 autodoc_member_order = "bysource"
+autodoc_inherit_docstrings = False
 autodoc_typehints = "none"
 add_module_names = False
 myst_enable_extensions = ["dollarmath"]
