@@ -32,9 +32,9 @@ def compared(table: pd.DataFrame, by: str, across: str, measure: str, digits: in
 
 
 def pass_minutes() -> float:
-    """The time of one split's points of Figure 4, on two cores."""
+    """The time of the last split's points of Figure 4, on two cores."""
     points = stored("figure4").drop_duplicates(["mask_scale", "mask_kind", "seed"])
-    return points.groupby("seed")["seconds"].sum().median() / 60 / 2
+    return points.groupby("seed")["seconds"].sum().iloc[-1] / 60 / 2
 
 
 def masking() -> str:
@@ -138,7 +138,7 @@ Notebooks 09 and 10, three splits. Masks are at scale 1, on resized tiles.
 
 A sweep of notebook 10, three splits: E beta by the share of each tile that is covered. A dash
 means that every split had some coefficient withheld, and "none in 1 of 3" that one had. The paper's
-figures at scale 1 are 0.41 for black boxes and 0.18 for inpainting. One split's 20 points take
+figures at scale 1 are 0.41 for black boxes and 0.18 for inpainting. The last split's 20 points took
 {pass_minutes():.0f} minutes on two cores.
 
 ![E beta by mask scale](figure4.png)

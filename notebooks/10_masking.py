@@ -117,19 +117,19 @@ if default_run:
         "mask_scale",
         "E_beta",
         ["model", "mask_kind"],
-        title="Only a complete mask restores the ratios (Moral Machine, US sample)",
+        title="Only a nearly complete mask restores the ratios (Moral Machine, US sample)",
         log=True,
     )
 
 # %% [markdown]
 # Mind the logarithmic axis. The orthogonal estimator withholds while the characters can be
 # recognised. Where it first answers, it rests on the little variation that the masks have freed, so
-# it is noisy, and its intervals are wide to match: notebook 13 checks that they cover. Only a whole
-# mask makes it precise.
+# it is noisy, and its intervals are wide to match: notebook 13 checks that they cover. It is precise
+# only once nothing can be read, which boxes achieve a little sooner than inpainting.
 #
-# The joint estimator gives a number at every scale, and here is about equally far off at each, so
+# The joint estimator gives a number at every scale, and here improves little from first to last, so
 # nothing in it tells a good mask from a useless one. The paper's joint estimator, with a far larger
-# network, does improve with the scale: to 0.41 with boxes and 0.18 with inpainting.
+# network, gains more from a whole mask: it ends at 0.41 with boxes and 0.18 with inpainting.
 #
 # ## Recap
 #
