@@ -81,7 +81,7 @@ image-calibration: $(READY)
 	$(CALIBRATE) 5 congruence-1 scale-0.5 scale-0.8
 	$(CALIBRATE)
 
-WIDTH ?= 64
+WIDTH ?= 96
 
 paper: $(foreach column,whole partial inpainted,$(BUILD)/paper/$(WIDTH)/$(column).csv)
 	$(BIN)/python experiments/paper_profile.py summarise $^
