@@ -61,7 +61,8 @@ def backbones() -> str:
     both = pd.concat([resnet, compact[compact["model"].isin(resnet["model"])]])
     both["paper_E_beta"] = both.groupby("model")["paper_E_beta"].transform("last")
     columns = ["model", "network", "E_beta", "E_beta_refit", "paper_E_beta", "accuracy", "loss"]
-    return markdown(both.sort_values("model", kind="stable")[columns].round(3))
+    both = both.sort_values("model", kind="stable")[[*columns, "training_loss"]]
+    return markdown(both.round(3))
 
 
 def interfaces() -> str:
@@ -296,9 +297,9 @@ Drawing 40,000 dilemmas from generated `.tar.gz` archives.
 ## Every function, command and notebook
 
 Seconds of wall time: one call, or the best of three if it is brief. A function is timed after its
-imports, and a command as a new process. Calls that share their work share a row, which times the
-first. The large input is ten times a usual one: 10,000 cases in a table, or the 2,000 choices with
-pictures of notebook 15.
+imports, and a command as a new process, while the other core is busy; that makes single timings
+uncertain by a third or so. Calls that share their work share a row. The large input is ten times
+a usual one: 10,000 cases in a table, or the 2,000 choices with pictures of notebook 15.
 
 The notebooks are timed as `make report` runs them, two at a time. `full` enlarges the simulations
 of 01, 02 and 04 tenfold, and that of 03 fivefold. No parameter enlarges the later ones as much;
