@@ -127,7 +127,15 @@ against 160 for the compact network.
 
 {backbones()}
 
-@@CONCLUSION@@
+The bias does not depend on the backbone: on untouched scenes both networks get the ratios wrong,
+and with the whole table both drift off the right ones. How well joint training repairs it does
+depend on it. On inpainted scenes our ResNet18 stays far from the paper's figure, and an exact refit
+of beta removes only half of its error.
+
+Nor does it predict as the paper's does. On untouched scenes it memorises the training choices, as
+its training loss shows, and on new ones it does worse than the logit. It has about half of the
+paper's dilemmas, and characters under ten pixels tall, so this is no test of the recipe at full
+size.
 
 ## Table 2: architectures and masks
 

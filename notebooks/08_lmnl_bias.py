@@ -266,9 +266,9 @@ for fit, test in ((repaired, inpainted_test), (refused, untouched_test)):
 #
 # Two of our figures differ from its own. With the whole table our joint $\beta$ drifts less: how
 # far an unidentified coefficient wanders is a fact about the network and its optimiser, as the row
-# "from zero" shows, and ours is a much smaller network. On inpainted scenes the orthogonal
-# estimator gets closer, because it solves for $\beta$ exactly and rescales the network's term on
-# held-out people, where Adam leaves both a little short.
+# "from zero" shows. [A ResNet18](../reports/README.md) drifts further, and is biased too. On
+# inpainted scenes the orthogonal estimator gets closer, because it solves for $\beta$ exactly and
+# rescales the network's term on held-out people, where Adam leaves both a little short.
 
 # %% tags=["hide-input"]
 real = None

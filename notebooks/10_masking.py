@@ -124,8 +124,8 @@ if default_run:
 # %% [markdown]
 # Mind the logarithmic axis. The orthogonal estimator withholds while the characters can be
 # recognised. Where it first answers, it rests on the little variation that the masks have freed, so
-# it is noisy, and its intervals are wide to match: notebook 13 checks that they cover. It is precise
-# only once nothing can be read, which boxes achieve a little sooner than inpainting.
+# it is noisy, and its intervals are wide to match: notebook 13 checks that they cover. It is
+# precise only once nothing can be read, which boxes achieve a little sooner than inpainting.
 #
 # The joint estimator gives a number at every scale, and here improves little from first to last, so
 # nothing in it tells a good mask from a useless one. The paper's joint estimator, with a far larger

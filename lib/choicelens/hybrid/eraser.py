@@ -191,14 +191,15 @@ class Erased(ImageFiles):
 
 def _hot_objects(outstanding: np.ndarray, hot: np.ndarray) -> np.ndarray:
     """Heat sits on a thing's most telling part, and spills over its neighbours. This does not."""
-    count, labels = cv2.connectedComponents(outstanding)
+    count, found = cv2.connectedComponents(outstanding)
+    labels = np.asarray(found, np.intp)
     inside = labels[outstanding > 0]
     hot_share = np.bincount(labels[(outstanding & hot) > 0], minlength=count)
     going = hot_share > HOT_OBJECT * np.bincount(inside, minlength=count)
     # A solid part that lies far from all heat is another thing, which merely touches the hot one.
     apart = cv2.erode(outstanding, _square(1)) > cv2.dilate(hot, _square(APART))
     spared = cv2.dilate(apart.view(np.uint8), _square(APART // 2)) > 0
-    return (going.take(np.asarray(labels, np.intp)) & ~spared).view(np.uint8)
+    return (going.take(labels) & ~spared).view(np.uint8)
 
 
 def _square(reach: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from itertools import count
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import torch
@@ -50,7 +50,7 @@ class Locator(nn.Module):
         self.head.get_parameter("bias").detach().fill_(-5)
         # A variable's usual peak of heat, so that one threshold serves them all.
         self.peaks = nn.Parameter(torch.ones(len(HEATS), len(names)), requires_grad=False)
-        self.to(memory_format=torch.channels_last)
+        cast(Any, self.body).to(memory_format=torch.channels_last)  # older torch's types lack it
 
     def features(self, pixels: Tensor) -> Tensor:
         """From (pictures, height, width, 3) bytes to (pictures, rows, columns, features)."""

@@ -44,7 +44,7 @@ def intervals(
             label=label,
         )
     if truth is not None:
-        y = np.arange(len(rows))
+        y = np.arange(len(rows), dtype=float)
         ax.vlines(
             truth.reindex(rows), y - 0.45, y + 0.45, color="black", linewidth=1.3, label=truth_label
         )
