@@ -58,7 +58,7 @@ before
 # Train a detector whose answer is a sum over places. For each variable $k$ it makes a map $h_k$,
 # never negative, from small patches of the picture, and its reading is
 #
-# $${\hat{x}}_k = c_k + \sum_\text{places} h_k(\text{place}).$$
+# $$\hat{x_k} = c_k + \sum_\text{places} h_k(\text{place}).$$
 #
 # (A second map is subtracted, for things such as a red light that lower a variable.) It is told
 # only the table's counts. The cheapest way to get a count right is to put heat on the things
