@@ -10,7 +10,8 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
 
 # Digits with the marks that spreadsheets put among them: `1,234.5`, `12 %`, `$3`, `(4)`.
-LOOKS_NUMERIC = r"[-+−(]?[$€£]?\s?[-−]?[.,]?\d[\d.,'\s\xa0\u202f]*([eE][-+]?\d+)?[%$€£)-]?"
+SPACES = "\xa0\u202f"  # the characters themselves: Arrow's patterns do not know these escapes
+LOOKS_NUMERIC = rf"[-+−(]?[$€£]?\s?[-−]?[.,]?\d[\d.,'\s{SPACES}]*([eE][-+]?\d+)?[%$€£)-]?"
 
 
 class Categorical(NamedTuple):
