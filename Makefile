@@ -7,7 +7,7 @@ SEEDS := 0 1 2 3 4
 LIBRARY := $(shell find lib -name '*.py')
 
 .PHONY: report test setup lab notebooks
-.PHONY: reproduce runs sweeps calibration image-calibration paper benchmarks
+.PHONY: reproduce runs sweeps calibration image-calibration photo-calibration paper benchmarks
 .DELETE_ON_ERROR:
 
 report: $(READY)
@@ -37,7 +37,7 @@ notebooks: $(READY)
 
 # Each run is a file, so an interrupted target carries on where it stopped.
 reproduce:
-	$(MAKE) runs calibration image-calibration
+	$(MAKE) runs calibration image-calibration photo-calibration
 	$(MAKE) sweeps
 	$(BIN)/python experiments/summarise.py
 
@@ -80,6 +80,13 @@ image-calibration: $(READY)
 	$(CALIBRATE) 40 congruence-0 congruence-0.5 congruence-0.8
 	$(CALIBRATE) 5 congruence-1 scale-0.5 scale-0.8
 	$(CALIBRATE)
+
+PHOTOGRAPHS := $(BIN)/python experiments/calibrate_photographs.py $(BUILD)/calibration_photographs
+
+photo-calibration: $(READY)
+	$(PHOTOGRAPHS) 40
+	$(PHOTOGRAPHS) 10 houses
+	$(PHOTOGRAPHS)
 
 WIDTH ?= 96
 

@@ -20,7 +20,6 @@ dependencies:
   - matplotlib-base>=3.9
   - mypy>=1.11
   - myst-nb>=1.2
-  - nbconvert>=7.16
   - nbval>=0.11
   - numpy>=2.0
   - openpyxl>=3.1
@@ -42,6 +41,6 @@ dependencies:
   - seaborn>=0.13
   - sphinx>=8.1
   - statsmodels>=0.14.6
-  - timm>=1.0
+  - timm>=1.0.20
   - torchvision>=0.24
   - tqdm>=4.66

@@ -5,15 +5,12 @@
 """
 
 import sys
-from contextlib import suppress
-from itertools import product
 from pathlib import Path
 
 import choicelens as cl
 import pandas as pd
-from choicelens.logit.storage import write_atomically
-from filelock import FileLock, Timeout
 from provenance import publish
+from replications import run_missing
 
 DILEMMAS = 2500
 LISTED = [name for name in cl.datasets.VARIABLES if name != "Man"]
@@ -53,18 +50,8 @@ def summarise(files: list[Path]) -> None:
     )
 
 
-def run_missing(folder: Path, count: int, scenarios: list[str]) -> None:
-    """Several processes may share a folder."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for seed, scenario in product(range(count), scenarios):
-        path = folder / f"{scenario}_{seed:03}.csv"
-        with suppress(Timeout), FileLock(path.with_suffix(".lock"), timeout=0):
-            if not path.exists():
-                write_atomically(path, replicate(scenario, seed).to_csv(index=False).encode())
-
-
 if __name__ == "__main__":
     if len(sys.argv) > 2:
-        run_missing(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])
+        run_missing(replicate, Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])
     else:
         summarise(sorted(Path(sys.argv[1]).glob("*.csv")))

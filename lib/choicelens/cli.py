@@ -95,14 +95,28 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--weight-kind", choices=["sampling", "frequency"], default="sampling")
     fit.add_argument("--base", help="the alternative whose constant is zero")
     fit.add_argument("--cov", choices=["classical", "robust", "cluster"], help="kind of errors")
-    fit.add_argument("--image", metavar="COL", help="column of image paths, relative to the file")
+    fit.add_argument(
+        "--image",
+        action="append",
+        metavar="COL",
+        help="column of image paths, relative to the file; repeat it for several pictures",
+    )
     fit.add_argument(
         "--erase", action="store_true", default=None, help="remove what the images give away"
     )
-    fit.add_argument("--image-size", type=int, metavar="PX", help="read them at this size (64)")
-    fit.add_argument("--backbone", metavar="NAME", help="a timm model, such as resnet18.a1_in1k")
+    fit.add_argument("--image-size", type=int, metavar="PX", help="for trained networks (64)")
     fit.add_argument(
-        "--frozen", action="store_true", default=None, help="do not train the pretrained backbone"
+        "--backbone",
+        metavar="NAME",
+        help="a timm model, a folder of its weights, or `compact` for none (default: DINOv2-small)",
+    )
+    fit.add_argument(
+        "--frozen",
+        action=argparse.BooleanOptionalAction,
+        help="leave a pretrained backbone as it is (the default), or fine-tune it",
+    )
+    fit.add_argument(
+        "--allowance", type=float, metavar="X", help="times the default bound on bias (1)"
     )
     fit.add_argument("--seed", type=int, help="of the folds and the networks (0)")
     fit.add_argument("--json", action="store_true", help="print JSON instead of a table")
@@ -141,8 +155,10 @@ def _sweep(arguments: argparse.Namespace) -> None:
 
 def _fit(arguments: argparse.Namespace) -> None:
     shared = ("case", "choice", "available", "person", "weight", "weight_kind")
-    options = {name: getattr(arguments, name) for name in (*shared, "image")}
-    for_images = ("erase", "image_size", "backbone", "frozen", "seed")
+    options = {name: getattr(arguments, name) for name in shared}
+    if arguments.image:
+        options["image"] = arguments.image if arguments.image[1:] else arguments.image[0]
+    for_images = ("erase", "image_size", "backbone", "frozen", "allowance", "seed")
     network = {name: x for name in for_images if (x := getattr(arguments, name)) is not None}
     if arguments.image is None and network:
         raise ChoiceError(f"--{next(iter(network)).replace('_', '-')} needs --image.")
@@ -180,14 +196,16 @@ def _fit_images(
     if arguments.out:
         after.fit.save(arguments.out)
         (arguments.out / report.REPORT_FILE).unlink(missing_ok=True)  # it is of an earlier fit
-        print(report.write(arguments.out, arguments.file, before.fit), file=sys.stderr)
+        print(report.write(arguments.out, before, after), file=sys.stderr)
 
 
 def _print(fit: "cl.Fit", *, as_json: bool) -> None:
     if as_json:
+        names = ["params", "bse", "pvalues", "identified", "allowance", "design"]
+        columns = {name: getattr(fit, name) for name in names if hasattr(fit, name)}
         series = {  # JSON has no NaN, so a withheld number is null
-            name: {key: x if x == x else None for key, x in getattr(fit, name).items()}
-            for name in ("params", "bse", "pvalues", "identified")
+            name: {key: x if x == x else None for key, x in values.items()}
+            for name, values in (columns | dict(fit.conf_int())).items()
         }
         facts = {name: getattr(fit, name) for name in ("llf", "nobs", "cov_type")}
         print(json.dumps(series | facts | {"base": fit.specification.base}, indent=1))

@@ -1,55 +1,85 @@
-"""The HTML report of `choicelens fit --image`: a notebook, executed on the saved fit."""
+"""The HTML report of `choicelens fit --image`, made from the fits and pictures in memory."""
 
-import tempfile
+import base64
+import html
+import io
+from collections.abc import Callable
 from pathlib import Path
 
-import nbformat
-from nbconvert import HTMLExporter
+import matplotlib.pyplot as plt
 
-from choicelens.batch import running
-from choicelens.batch.notebooks import Notebook
-from choicelens.checkout import course_folder
-from choicelens.logit.fit import Fit
+from choicelens import plots
+from choicelens.errors import ChoiceError
+from choicelens.hybrid.audit import Audit
 from choicelens.logit.storage import write_atomically
 
 REPORT_FILE = "report.html"
+MOST_HEAT_MAPS = 6
 HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>choicelens report</title>
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <style>
-body { max-width: 62rem; margin: 2rem auto; font-family: system-ui, sans-serif; }
+body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem; font-family: system-ui, sans-serif; }
 img { max-width: 100%; }
-table { border-collapse: collapse; }
+table { border-collapse: collapse; display: block; overflow-x: auto; }
 th, td { padding: 0.25rem 0.8rem; text-align: right; border-bottom: 1px solid #ddd; }
-</style>"""
+small { font-size: 0.9rem; line-height: 1.5; }
+</style>
+<h1>Choices with images</h1>
+<p>Utility is a linear part, from the table, plus a term that is read from the pictures.</p>"""
+COEFFICIENTS = """<h2>Coefficients</h2>
+<p>The first column comes from a logit that ignores the pictures. Each interval covers the sampling
+error, and is extended on one side by an allowance for what was missed in the pictures.</p>"""
+AUDIT = """<h2>Audit</h2>
+<p>If the pictures show a variable, the data cannot tell its coefficient from the pictures' term.
+<em>Revealed</em> is the share of its variance that was read from the pictures, and
+<em>widening</em> is what that does to its standard error.</p>"""
+ERASED = """<h2>What was erased</h2>
+<p>The coefficients assume that the removed pixels affect utility only through the table's
+variables. Check that nothing else of value has gone.</p>"""
+FAVOURITES = """<h2>The pictures that the model likes most and least</h2>
+<p>These are ranked by the pictures' term, with the table's variables held fixed. A variable that is
+not identified has an arbitrary part in that term.</p>"""
 
 
-def write(folder: Path, table: Path, before: Fit) -> Path:
-    """Report on the fit saved in `folder`. `before` is the fit on the pictures as they came."""
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        before.save(scratch / "before")
-        paths = {"saved": folder, "table": table, "saved_before": scratch / "before"}
-        parameters = {key: str(path.absolute()) for key, path in paths.items()}
-        notebook = Notebook(course_folder("notebooks") / "templates/report.py")
-        try:
-            executed = running.run(notebook, parameters, scratch)
-        finally:
-            for failed in scratch.glob("*.failed.ipynb"):
-                write_atomically(folder / failed.name, failed.read_bytes())
-        write_atomically(folder / REPORT_FILE, _standalone(executed).encode())
+def write(folder: Path, before: Audit, after: Audit) -> Path:
+    """Write one page, which has no script and fetches nothing.
+
+    Parameters
+    ----------
+    folder : pathlib.Path
+    before : Audit
+        Of the pictures as they came.
+    after : Audit
+        Of the erased pictures, or `before` itself if nothing was erased.
+
+    Returns
+    -------
+    pathlib.Path
+        The page.
+    """
+    audits = {"as given": before} | ({} if after is before else {"erased": after})
+    parts = [HEAD, COEFFICIENTS, after.fit.summary().as_html(), AUDIT, before.summary().as_html()]
+    parts.append(_figure(lambda: plots.audit(audits), "The share revealed of each variable"))
+    if leaking := before.unidentified[:MOST_HEAT_MAPS]:
+        where = "Where each withheld variable shows"
+        parts.append(_figure(lambda: plots.heat_maps(before.heat_maps(leaking)), where))
+    if after is not before:
+        erased = "Pictures before and after erasing"
+        parts += [ERASED, _figure(lambda: plots.erased(after.fit.as_seen()), erased)]
+    liked = "The pictures with the highest utility, and the lowest"
+    parts += [FAVOURITES, _figure(lambda: plots.favourites(after.fit), liked), "</html>"]
+    write_atomically(folder / REPORT_FILE, "\n".join(parts).encode())
     return folder / REPORT_FILE
 
 
-def _standalone(executed: Path) -> str:
-    """A notebook's text and outputs as one page, which has no script and fetches nothing."""
-    exporter = HTMLExporter(
-        template_name="basic",
-        exclude_input=True,
-        exclude_output_prompt=True,
-        exclude_input_prompt=True,
-        exclude_anchor_links=True,
-    )
-    notebook = nbformat.read(executed, 4)
-    for cell in (cell for cell in notebook.cells if "outputs" in cell):
-        # Other packages' warnings would put this machine's paths on a page made for sharing.
-        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
-    return f"{HEAD}{exporter.from_notebook_node(notebook)[0]}</html>"
+def _figure(draw: Callable[[], None], description: str) -> str:
+    """A plot as an embedded picture, or the reason why there is none."""
+    try:
+        draw()
+    except ChoiceError as error:
+        return f"<p>{html.escape(str(error))}</p>"
+    picture = io.BytesIO()
+    plt.savefig(picture, format="png")
+    plt.close()
+    source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    return f'<p><img alt="{description}" src="{source}"></p>'

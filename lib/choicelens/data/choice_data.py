@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from choicelens.data import names
 from choicelens.data.files import TableSource
-from choicelens.data.images import IMAGE_SIZE, Images
+from choicelens.data.images import IMAGE_SIZE, ImageFiles, Images, from_files
 from choicelens.data.layout import CHOSEN, MODE, Layout, WeightKind
-from choicelens.errors import ChoiceError, bracketed, listing
+from choicelens.data.splitting import sides_by_picture
+from choicelens.errors import ChoiceError, bracketed, listing, require_one_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,14 +49,15 @@ class ChoiceData:
         weight: str | None = None,
         weight_kind: WeightKind = "sampling",
         person: str | None = None,
-        image: str | None = None,
+        image: str | list[str] | None = None,
         image_size: int = IMAGE_SIZE,
     ) -> "ChoiceData":
         """Read a table with one row for each case and alternative. A missing row is unavailable.
 
         `choice` holds 0/1, True/False, yes/no or the chosen alternative's name. Data that are
-        only to be predicted need none. `image` holds paths, relative to the table's file; the
-        pictures are read at `image_size` pixels square.
+        only to be predicted need none. `image` holds paths, relative to the table's file; a list
+        of columns gives each alternative several pictures. They are read at `image_size` pixels
+        square.
         """
         layout = Layout(
             case, alt, choice, available, weight, weight_kind, person, image, image_size=image_size
@@ -75,7 +77,7 @@ class ChoiceData:
         weight: str | None = None,
         weight_kind: WeightKind = "sampling",
         person: str | None = None,
-        image: str | None = None,
+        image: str | list[str] | None = None,
         image_size: int = IMAGE_SIZE,
     ) -> "ChoiceData":
         """Read a table with one row a case, where `cost.car` and `cost.bus` become `cost`.
@@ -152,7 +154,8 @@ class ChoiceData:
 
     def assign(self, **columns: Any) -> Self:
         """A copy with columns added or changed, as in `DataFrame.assign`: a scenario."""
-        fixed = {names.spelling(name) for name in vars(self.layout).values() if name is not None}
+        shaping = [*vars(self.layout).values(), *self.layout.image_columns]
+        fixed = {names.spelling(name) for name in shaping if name is not None}
         if clashes := [name for name in columns if names.spelling(name) in fixed]:
             raise ChoiceError(
                 f"{listing(clashes)} gives the data their shape. Change it in the table, and read "
@@ -209,14 +212,79 @@ class ChoiceData:
         )
         return rest.take(np.isin(self.choices, kept))
 
+    def picture_files(self) -> tuple[ImageFiles, np.ndarray]:
+        """The pictures that were read with `image=`, and which of them each alternative shows.
+
+        Returns
+        -------
+        images : ImageFiles
+        shown : ndarray of int, (cases, image columns, alternatives)
+            Positions among its files. An unavailable alternative repeats another of its case.
+
+        Raises
+        ------
+        ChoiceError
+            If the data have no pictures, or only drawn ones.
+        """
+        if not from_files(self.images):
+            raise ChoiceError("These data have no picture files. Name their column with `image=`.")
+        shown = self.images.shown.reshape(len(self), len(self.layout.image_columns), -1)
+        return self.images, self.on_offer(shown)
+
+    def on_offer(self, codes: np.ndarray) -> np.ndarray:
+        """(cases, columns, alternatives or 1) codes, with an offered one wherever none is."""
+        available = self.available.T[:, None]
+        codes = np.broadcast_to(codes, (*codes.shape[:2], len(self.alts)))
+        first = np.take_along_axis(codes, available.argmax(axis=2, keepdims=True), axis=2)
+        return np.where(available, codes, first)
+
     def shuffled_persons(self, seed: int) -> np.ndarray:
         """For each case, its person's place in a random order. Without persons, its own."""
         persons = np.arange(len(self)) if self.persons is None else self.persons
         distinct, codes = np.unique(persons, return_inverse=True)
         return np.random.default_rng(seed).permutation(len(distinct))[codes]
 
-    def split(self, test_share: float = 0.25, seed: int = 0) -> tuple[Self, Self]:
-        """Training and test data. All of a person's cases go to one side."""
+    def split(
+        self,
+        test_share: float = 0.25,
+        seed: int = 0,
+        *,
+        by: Literal["person", "picture"] = "person",
+    ) -> tuple[Self, Self]:
+        """Split the cases into training and test data.
+
+        Parameters
+        ----------
+        test_share : float, default 0.25
+            The share of the persons, or with `by="picture"` of the cases kept, that is held out.
+        seed : int, default 0
+        by : {"person", "picture"}, default "person"
+            What may not appear on both sides. A case that mixes training pictures with test
+            pictures is left out, and counted in `dropped`. A person can then be on both sides.
+
+        Returns
+        -------
+        train, test : ChoiceData
+
+        Raises
+        ------
+        ChoiceError
+            If one side would be empty, or there are no picture files to split by.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> [len(side) for side in cl.simulate.confounded(100).split(0.2)]
+        [80, 20]
+        """
+        require_one_of("`by`", by, ["person", "picture"])
+        if by == "picture":
+            images, shown = self.picture_files()
+            pictures = np.array([file.picture for file in images.files])[shown]
+            train, test = sides_by_picture(pictures.reshape(len(self), -1), test_share, seed)
+            mixed = pd.Series({"cases with pictures of both sides": np.sum(~train & ~test)})
+            counted = replace(self, dropped=pd.concat([self.dropped, mixed]))
+            return counted.take(train), counted.take(test)
         places = self.shuffled_persons(seed)
         persons = places.max() + 1
         held_out = round(test_share * persons)

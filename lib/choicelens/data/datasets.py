@@ -11,6 +11,7 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.data.dilemmas import CHARACTERS, VARIABLES
 from choicelens.data.downloads import UNCHECKED, data_folder, fetch
 from choicelens.data.moral_machine import moral_machine
+from choicelens.data.photographs import photographs, snacks
 from choicelens.errors import require_one_of
 
 __all__ = [
@@ -24,7 +25,9 @@ __all__ = [
     "mortgages",
     "mtc",
     "nhts",
+    "photographs",
     "rail_tickets",
+    "snacks",
     "swissmetro",
     "travel_mode",
 ]

@@ -108,12 +108,12 @@ class Design:
                 np.multiply(values, factor, out=total[slot])
         return total
 
-    def dense(self) -> np.ndarray:
-        """(cases, alternatives, slopes), for a network that must predict every variable."""
+    def dense(self, *, constants: bool = False) -> np.ndarray:
+        """(cases, alternatives, coefficients): the slopes' variables and, if asked, constants."""
         values = np.zeros((*self.available.T.shape, len(self.names)))
         for j, slots in enumerate(self.slots):
             values[:, j, slots] = self.features(j, slice(None)).T
-        return values[..., ~self.constants]
+        return values if constants else values[..., ~self.constants]
 
     def take(self, cases: np.ndarray) -> Self:
         """The design of the cases at these positions."""
@@ -151,11 +151,15 @@ class Specification:
         """The design of new data, whose alternatives may differ from the fitted ones."""
         return self._build(data, deepcopy(self.state))
 
-    def _build(self, data: ChoiceData, state: State) -> Design:
+    def levels(self, data: ChoiceData) -> np.ndarray:
+        """(cases, alternatives, slopes): the variables themselves, and not their differences."""
+        return self._build(data, deepcopy(self.state), differences=False).dense()
+
+    def _build(self, data: ChoiceData, state: State, *, differences: bool = True) -> Design:
         formula = Formula.parse(self.formula)
         columns = Columns(data)
         generic = {
-            name: _differences(columns.grid(values), data)
+            name: _differences(columns.grid(values), data) if differences else columns.grid(values)
             for name, values in variables(formula.generic, columns, state, has_constant=True)
         }
         chooser = {CONSTANT: np.ones(len(data))} if formula.constants else {}

@@ -75,9 +75,14 @@ def fetch(name: str) -> Path:
                 f"`{path}` is not the published file: its checksum differs. {by_hand}"
             )
         return path
+    return download(url, checksum, path, by_hand)
+
+
+def download(url: str, checksum: str | None, path: Path, by_hand: str) -> Path:
+    """Save an address as a file, or raise an error that ends with what to do by hand."""
     import pooch  # only now, since importing it in a notebook prints a warning about widgets
 
     try:
-        return Path(pooch.retrieve(url, f"sha256:{checksum}", name, path.parent))
+        return Path(pooch.retrieve(url, checksum and f"sha256:{checksum}", path.name, path.parent))
     except (OSError, ValueError) as error:
-        raise ChoiceError(f"`{name}` could not be downloaded ({error}). {by_hand}") from error
+        raise ChoiceError(f"`{path.name}` could not be downloaded ({error}). {by_hand}") from error

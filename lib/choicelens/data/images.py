@@ -1,13 +1,15 @@
 """The pictures that go with choice data."""
 
+import hashlib
 import math
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, TypeGuard
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
 from PIL import Image, ImageOps
 
@@ -18,6 +20,9 @@ IMAGE_SIZES = (16, 1024)
 MOST_PIXELS = 80_000_000  # in one file
 IN_MEMORY_BYTES = 500_000_000
 FILES_A_TASK = 64
+
+# From a picture's width and height to those at which it is wanted.
+ShapeFor = Callable[[int, int], tuple[int, int]]
 
 
 class Box(NamedTuple):
@@ -55,13 +60,42 @@ def blank_bytes(*shape: int) -> np.ndarray:
         return np.memmap(file, np.uint8, "w+", shape=shape)
 
 
+def fingerprint(content: bytes) -> int:
+    """A 63-bit hash, by which pictures are told apart."""
+    return int.from_bytes(hashlib.sha256(content).digest()[:8]) >> 1
+
+
+def picture_names(cells: pd.Series) -> pd.Series:
+    """The cells of an image column as text. A table made on Windows has backslashes."""
+    return cells.astype(str).str.strip().str.replace("\\", "/")
+
+
+class File(NamedTuple):
+    """A picture's file, as it was when the table was read."""
+
+    path: Path
+    content: int  # the fingerprint of its bytes
+    picture: int  # that of its pixels, which is the same under any name and metadata
+
+
 @dataclass(frozen=True, eq=False)
 class ImageFiles:
-    """Pictures from disk, each file decoded once."""
+    """Pictures from disk, each file decoded once.
+
+    Attributes
+    ----------
+    decoded : ndarray of bytes, (files, height, width, 3)
+    shown : ndarray of int, (cases, pictures)
+        Positions in `decoded`. The pictures of the first image column come first, and so on.
+    regions : dict of str to Box, optional
+    files : sequence of File
+        One for each of `decoded`. It is empty if the pictures were drawn and not read.
+    """
 
     decoded: np.ndarray
-    shown: np.ndarray  # (cases, pictures): positions in `decoded`
+    shown: np.ndarray
     regions: dict[str, Box] | None = None
+    files: Sequence[File] = ()
 
     @classmethod
     def read(cls, paths: Sequence[Path], shown: np.ndarray, size: int) -> Self:
@@ -70,12 +104,14 @@ class ImageFiles:
             raise ChoiceError(
                 "`image_size` must be a whole number from {} to {}.".format(*IMAGE_SIZES)
             )
-        decoded, faults = blank_bytes(len(paths), size, size, 3), {}
+        decoded, found, faults = blank_bytes(len(paths), size, size, 3), {}, {}
 
         def decode_from(start: int) -> None:
             for i, path in enumerate(paths[start : start + FILES_A_TASK], start):
                 try:
-                    decoded[i] = _decode(path, size)
+                    decoded[i] = _decode(path, size, lambda *_: (size, size))
+                    content, pixels = path.read_bytes(), decoded[i].tobytes()
+                    found[i] = File(path.absolute(), fingerprint(content), fingerprint(pixels))
                 except FileNotFoundError:
                     faults[i] = "Missing"
                 except Image.DecompressionBombError:
@@ -90,13 +126,32 @@ class ImageFiles:
                 files = [paths[i] for i in sorted(faults) if faults[i] == kind]
                 message += f"\n{kind}: {listing(files, len(files))}."
             raise ChoiceError(message)
-        return cls(decoded, shown)
+        return cls(decoded, shown, files=[found[i] for i in range(len(paths))])
+
+    def content(self, position: int) -> int:
+        """The fingerprint of all that `at_size` depends on, for one of `decoded`."""
+        return self.files[position].content
+
+    def at_size(self, position: int, side: int, shape_for: ShapeFor) -> np.ndarray:
+        """One picture decoded from its file again, to a shape of about `side` pixels square."""
+        path, content, _ = self.files[position]
+        if not path.is_file() or fingerprint(path.read_bytes()) != content:
+            raise ChoiceError(
+                f"`{path}` has changed or gone since the table was read, and the pretrained "
+                "backbone needs the file itself. Read the table again."
+            )
+        return _decode(path, side, shape_for)
 
     def take(self, cases: np.ndarray) -> Self:
         return replace(self, shown=self.shown[cases])
 
     def pixels(self, cases: np.ndarray) -> np.ndarray:
         return np.asarray(self.decoded[self.shown[cases]])
+
+
+def from_files(images: Images | None) -> TypeGuard[ImageFiles]:
+    """Whether pictures came from files, erased since or not. Otherwise they were drawn."""
+    return isinstance(images, ImageFiles) and bool(images.files)
 
 
 def distinct(
@@ -114,15 +169,15 @@ def distinct(
     return cases * each, pictures_at, np.arange(cases * each).reshape(cases, each)
 
 
-def _decode(path: Path, size: int) -> np.ndarray:
+def _decode(path: Path, side: int, shape_for: ShapeFor) -> np.ndarray:
     """A file's picture as it looks: upright, and on white where it is clear."""
     with Image.open(path) as file:
         if file.width * file.height > MOST_PIXELS:
             raise Image.DecompressionBombError
-        file.draft(None, (2 * size, 2 * size))  # a JPEG then decodes at a fraction of its size
+        file.draft(None, (2 * side, 2 * side))  # a JPEG then decodes at a fraction of its size
         image = ImageOps.exif_transpose(file)
     if image.mode.startswith("I;16"):  # converting would clip these, and not scale them
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image.convert("RGB").resize((size, size), reducing_gap=3))
+    return np.asarray(image.convert("RGB").resize(shape_for(*image.size), reducing_gap=3))

@@ -1,10 +1,11 @@
 """Which columns of a table hold the case, the alternative, the choice and so on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from choicelens.data.images import IMAGE_SIZE
-from choicelens.errors import require_one_of
+from choicelens.errors import ChoiceError, require_one_of
 
 WeightKind = Literal["sampling", "frequency"]
 
@@ -27,13 +28,25 @@ class Layout:
     weight: str | None = None
     weight_kind: WeightKind = "sampling"
     person: str | None = None
-    image: str | None = None
+    image: str | list[str] | None = None
     alts: list[Any] | None = None  # of a wide table
     sep: str = "."
     image_size: int = IMAGE_SIZE
 
     def __post_init__(self) -> None:
         require_one_of("weight_kind", self.weight_kind, ["sampling", "frequency"])
+        if isinstance(self.image, Iterable) and not isinstance(self.image, str):
+            columns = list(self.image)
+            if not columns or len(set(columns)) < len(columns):
+                raise ChoiceError("`image` must name one column or more, each of them once.")
+            object.__setattr__(self, "image", columns)
+
+    @property
+    def image_columns(self) -> list[str]:
+        """The columns that name pictures."""
+        if isinstance(self.image, list):
+            return self.image
+        return [] if self.image is None else [self.image]
 
     @property
     def ids(self) -> list[str]:

@@ -11,7 +11,7 @@ from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns, per_case
 from choicelens.data.files import TableSource, read_table
-from choicelens.data.images import ImageFiles
+from choicelens.data.images import ImageFiles, picture_names
 from choicelens.data.layout import IfPresent, Layout
 from choicelens.data.wide import lengthen, unlisted
 from choicelens.errors import ChoiceError, listing
@@ -43,7 +43,7 @@ def read(source: TableSource, layout: Layout) -> ChoiceData:
         data = replace(data, persons=per_case(codes[data.rows], data, layout.person))
     if layout.image is not None:
         folder = Path() if isinstance(source, pd.DataFrame) else Path(source).parent
-        data = replace(data, images=_images(data, layout.image, folder))
+        data = replace(data, images=_images(data, folder))
     return data
 
 
@@ -192,14 +192,24 @@ def _weights(data: ChoiceData, name: str) -> np.ndarray:
     return weights
 
 
-def _images(data: ChoiceData, name: str, folder: Path) -> ImageFiles:
-    values = names.column(data.table, name)
-    # A table made on Windows has backslashes.
-    cells = values.iloc[data.rows[data.available]].astype(str).str.strip().str.replace("\\", "/")
-    codes, paths = pd.factorize(cells)
-    _refuse_blanks(codes, cells)
-    shown = Columns(data).grid(codes)
-    scenes = shown.max(axis=0, keepdims=True)
+def picture_cells(data: ChoiceData, columns: list[str]) -> tuple[np.ndarray, list[str]]:
+    """Which picture each cell of some image columns names, and the distinct names.
+
+    The codes are (cases, columns, alternatives) or, for scenes, (cases, columns, 1).
+    """
+    cells = []
+    for name in columns:
+        cells.append(picture_names(names.column(data.table, name).iloc[data.rows[data.available]]))
+        _refuse_blanks(np.where(cells[-1].fillna("") == "", -1, 0), cells[-1])
+    codes, distinct = pd.factorize(pd.concat(cells))
+    shown = np.stack([Columns(data).grid(some) for some in np.split(codes, len(columns))])
+    scenes = shown.max(axis=1, keepdims=True)
     if ((shown == scenes) | ~data.available).all():
         shown = scenes
-    return ImageFiles.read([folder / path for path in paths], shown.T, data.layout.image_size)
+    return shown.transpose(2, 0, 1), list(distinct)
+
+
+def _images(data: ChoiceData, folder: Path) -> ImageFiles:
+    shown, paths = picture_cells(data, data.layout.image_columns)
+    files = [folder / path for path in paths]
+    return ImageFiles.read(files, shown.reshape(len(data), -1), data.layout.image_size)

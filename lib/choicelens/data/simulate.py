@@ -7,10 +7,11 @@ import pandas as pd
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.simulated_dilemmas import moral_machine
-from choicelens.data.simulated_houses import houses
+from choicelens.data.simulated_houses import house_pictures, houses
+from choicelens.data.simulated_listings import listings
 from choicelens.errors import ChoiceError
 
-__all__ = ["confounded", "houses", "moral_machine"]
+__all__ = ["confounded", "house_pictures", "houses", "listings", "moral_machine"]
 
 
 def confounded(

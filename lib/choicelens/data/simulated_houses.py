@@ -57,6 +57,53 @@ def houses(folder: str | os.PathLike[str], n: int = 2000, seed: int = 0) -> Choi
     )
 
 
+def house_pictures(
+    folder: str | os.PathLike[str], n: int = 1000, seed: int = 0, *, visible: float = 1.0
+) -> pd.DataFrame:
+    """Draw houses into a folder, each with a quality that its lawn shows in part.
+
+    Parameters
+    ----------
+    folder : path
+        It is made if need be, and may not hold such pictures already.
+    n : int, default 1000
+    seed : int, default 0
+    visible : float, default 1
+        The share of the quality's variance that a picture shows, from 0 to 1.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `photo` and `quality`, as `listings` takes them.
+
+    Raises
+    ------
+    ChoiceError
+        If an argument is out of range, or a picture would be overwritten.
+
+    Examples
+    --------
+    >>> import tempfile, choicelens as cl
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     cl.simulate.house_pictures(folder, 5).shape
+    (5, 2)
+    """
+    if n < 1 or not 0 <= visible <= 1:
+        raise ChoiceError("`n` must be 1 or more, and `visible` from 0 to 1.")
+    paths = [Path(folder).absolute() / f"simulated_{i}.jpg" for i in range(n)]
+    if any(path.exists() for path in paths):
+        raise ChoiceError(f"`{folder}` already has simulated pictures. Choose an empty folder.")
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(seed)
+    charm = rng.random(n)
+    for path, shown in zip(paths, charm, strict=True):
+        _photograph(int(rng.integers(1, 7)), shown, rng).save(path, quality=88)
+    quality = np.sqrt(12 * visible) * (charm - 0.5) + rng.normal(0, np.sqrt(1 - visible), n)
+    table = pd.DataFrame({"photo": [*map(str, paths)], "quality": quality})
+    table.attrs["label"] = "drawn houses"
+    return table
+
+
 def _photograph(windows: int, charm: float, rng: np.random.Generator) -> Image.Image:
     """A house on its lawn. `charm` runs from 0 to 1."""
     picture = Image.new("RGB", (SIZE, SIZE), _shade(np.array([150, 190, 228]), 20, rng))

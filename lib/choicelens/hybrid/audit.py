@@ -10,12 +10,13 @@ import torch
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, bracketed, require_one_of
-from choicelens.hybrid.fit import LEARNED_SOMETHING_ABOVE, HybridFit
+from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.inputs import Inputs
-from choicelens.hybrid.leakage import COMBINATION_ABOVE, WITHHOLD_ABOVE
 from choicelens.hybrid.lmnl import lmnl
 from choicelens.hybrid.locator import HEATS, Heat, Locator, locate, table_variables
 from choicelens.logit.tables import Report
+from choicelens.orthogonal.findings import WEAK_WIDENING, Findings
+from choicelens.orthogonal.leakage import COMBINATION_ABOVE, WITHHOLD_ABOVE
 
 WORST = "worst combination"
 
@@ -29,24 +30,46 @@ class Audit:
     locators: list[Locator] = field(default_factory=list)  # trained on the fit's data so far
 
     @property
+    def _findings(self) -> Findings:
+        if self.fit.findings is None:
+            raise ChoiceError("Only a fit of the orthogonal method has an audit.")
+        return self.fit.findings
+
+    @property
     def table(self) -> pd.DataFrame:
         """A row for each coefficient, and one for the worst combination of their variables.
 
-        `revealed` is the share of variance that is read from held-out images. `widening` is the
-        standard error as a multiple of what it would be if they revealed nothing.
+        `revealed` is the share of variance that the readers reproduce from the images. `widening`
+        is the standard error as a multiple of what it would be if they revealed nothing. `verdict`
+        is "identified", "weakly identified", "not identified" or, if the readers learned nothing
+        and so may be blind, "no verdict".
         """
-        leak, known = self.fit._leak, self.fit.identified.to_numpy()
-        if leak is None:
-            raise ChoiceError("Only a fit of the orthogonal method has an audit.")
-        worst, _ = leak.worst()
-        revealed = np.append(self.fit.revealed, worst)
-        known = np.append(known, worst <= (COMBINATION_ABOVE if known.all() else WITHHOLD_ABOVE))
-        widening = np.append(leak.widening(), max(1 - worst, 1e-12) ** -0.5)
-        # A network that reads nothing may be blind, so its silence is no good news.
-        good = "no leak found" if revealed[:-1].max() > LEARNED_SOMETHING_ABOVE else "no verdict"
-        columns = {"revealed": revealed, "widening": np.where(known, widening, np.nan)}
-        columns["verdict"] = np.where(known, good, "not identified")
+        findings = self._findings
+        worst, _ = findings.leak.worst()
+        widening = np.append(findings.leak.widening(), max(1 - worst, 1e-12) ** -0.5)
+        if findings.withheld.any() and worst > WITHHOLD_ABOVE:
+            verdict = "not identified"
+        elif widening[-1] > WEAK_WIDENING:
+            verdict = "weakly identified"
+        else:
+            verdict = "identified" if findings.learned_something else "no verdict"
+        verdicts = np.append(findings.verdicts, verdict)
+        columns = {
+            "revealed": np.append(findings.revealed, worst),
+            "widening": np.where(verdicts == "not identified", np.nan, widening),
+            "verdict": verdicts,
+        }
         return pd.DataFrame(columns, [*self.fit.params.index, WORST])
+
+    @property
+    def by_picture(self) -> pd.DataFrame:
+        """With several image columns: the share of each variable that each alone reveals.
+
+        The shares are measured on held-out pictures. With one image column, there are no columns.
+        """
+        if (shares := self._findings.by_column) is None:
+            return pd.DataFrame(index=self.fit.params.index)
+        return pd.DataFrame(shares.T, self.fit.params.index, self.fit.layout.image_columns)
 
     @property
     def identified(self) -> pd.Series:
@@ -64,8 +87,7 @@ class Audit:
     @property
     def worst_combination(self) -> pd.Series:
         """The weights of the sum of variables that the images reveal best. The largest is one."""
-        assert self.fit._leak is not None
-        return pd.Series(self.fit._leak.worst()[1], self.fit.params.index, name=WORST)
+        return pd.Series(self._findings.leak.worst()[1], self.fit.params.index, name=WORST)
 
     def locator(self, variables: Sequence[str]) -> Locator:
         """A detector of these variables, which is trained on first use."""
@@ -101,15 +123,23 @@ class Audit:
         """The table as text, HTML or LaTeX."""
         table, weights = self.table, self.worst_combination
         table["revealed"] = table["revealed"].map("{:.0%}".format)
+        for column, shares in self.by_picture.items():
+            table[f"by {column}"] = shares.map("{:.0%}".format).reindex(table.index, fill_value="")
         table["widening"] = table["widening"].map("{:.2f}×".format, na_action="ignore").fillna("")
         largest = weights[weights.abs().nlargest(4).index]
         terms = " ".join(f"{weight:+.2f} {name}" for name, weight in largest.items())
         notes = [
             f"The worst combination is {terms}{' ...' if len(weights) > len(largest) else ''}",
             f"Above {WITHHOLD_ABOVE:.0%} a coefficient is withheld, and above "
-            f"{COMBINATION_ABOVE:.0%} those of a combination. Below, intervals widen.",
+            f"{COMBINATION_ABOVE:.0%} those of a combination, unless its variable changes between "
+            "showings of one picture. Below, standard errors widen.",
             "An audit can prove a leak, and cannot prove that there is none.",
         ]
+        if len(self.by_picture.columns):
+            notes += [
+                f"`{name}` is revealed most by the picture in `{column}`."
+                for name, column in self.by_picture[~self.identified].idxmax(axis=1).items()
+            ]
         return Report("What the images reveal" + bracketed([self.fit.label]), table, notes)
 
     def __repr__(self) -> str:

@@ -13,14 +13,15 @@ from choicelens.training import has_bfloat16
 
 
 def encoder(
-    recipe: Recipe, shape: list[int], sample: Tensor | None
+    recipe: Recipe, shape: list[int], sample: Tensor | None, *, scene: bool
 ) -> "CompactBackbone | LargeBackbone":
     """From (cases, views, height, width, 3) bytes to (cases, views, `width`).
 
     `sample` holds some training cases. It is None when saved weights are to be loaded.
+    `scene` says that one picture serves all the alternatives.
     """
     if recipe.backbone == "compact":
-        return CompactBackbone(shape, sample, recipe)
+        return CompactBackbone(shape, sample, recipe, scene=scene)
     return LargeBackbone(recipe, shape, sample)
 
 

@@ -28,14 +28,16 @@ class CompactBackbone(nn.Module):
     cells: Tensor
     colours: Tensor  # the mean and the spread of each of a patch's bytes
 
-    def __init__(self, shape: list[int], sample: Tensor | None, recipe: Recipe) -> None:
+    def __init__(
+        self, shape: list[int], sample: Tensor | None, recipe: Recipe, *, scene: bool
+    ) -> None:
         """`shape` is that of one case's views. `sample` is None if weights are to be loaded."""
         super().__init__()
         self.shift, self.may_halve = recipe.shift, recipe.bfloat16
         sample = torch.zeros(2, *shape, dtype=torch.uint8) if sample is None else sample
         self.register_buffer("backdrop", sample.median(dim=0, keepdim=True).values)
         self.register_buffer("colours", colour_scale(sample).tile(PATCH**2))
-        side = SCENE_CELLS if shape[0] == 1 else 1
+        side = SCENE_CELLS if scene else 1
         rows, columns = (torch.arange(0, size, BLOCK) * side // size for size in shape[1:3])
         self.register_buffer("cells", (rows[:, None] * side + columns).flatten())
         self.count, self.width = side**2, side**2 * WIDTHS[-1]

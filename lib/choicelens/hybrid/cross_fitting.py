@@ -36,7 +36,7 @@ class Fold(NamedTuple):
 def cross_fit(objective: Objective) -> list[Fold]:
     """Split the persons into folds, and train on the others for each."""
     problem, folds = objective.problem, objective.problem.recipe.folds
-    places = problem.data.shuffled_persons(problem.seed)
+    places = problem.study.data.shuffled_persons(problem.seed)
     if places.max() + 1 < folds * LEAST_PERSONS_A_FOLD:
         raise ChoiceError(
             f"{places.max() + 1} independent choosers are too few to train a network on some and "
@@ -56,7 +56,7 @@ def cross_fit(objective: Objective) -> list[Fold]:
             refit_control(control, objective, cases)
         r, m = (network.evaluate(problem.views, cases) for network in (utility, control))
         outputs = torch.cat([r[..., :1], m[..., 1:]], dim=-1).cpu().numpy().astype(float)
-        available = problem.data.available.T[held_out]
+        available = problem.study.data.available.T[held_out]
         results.append(
             Fold(cases.numpy(), utility, control, available, centred(outputs, available))
         )

@@ -61,6 +61,8 @@ def erase_and_audit(
     require_one_of("`heat`", heat, HEATS)
     if data.images is None or "learn" in options:
         raise ChoiceError("Only images can be erased. Name their column with `image=`.")
+    if "embeddings" in options:
+        raise ChoiceError("`embeddings` would not follow the erased pictures. Omit them.")
     if isinstance(data.images, Erased):
         raise ChoiceError("These images are erased already. Start again from the originals.")
     if isinstance(variables, Audit):

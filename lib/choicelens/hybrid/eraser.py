@@ -10,7 +10,16 @@ from joblib import Parallel, delayed
 from torch import nn
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.images import Box, ImageFiles, Images, blank_bytes, distinct
+from choicelens.data.images import (
+    Box,
+    ImageFiles,
+    Images,
+    ShapeFor,
+    blank_bytes,
+    distinct,
+    fingerprint,
+    from_files,
+)
 from choicelens.errors import ChoiceError
 from choicelens.hybrid.locator import Heat, Locator
 
@@ -127,7 +136,10 @@ class Eraser(nn.Module):
 
         batches = np.array_split(np.arange(count), min(count, masks.size // BATCH_PIXELS + 1))
         Parallel(torch.get_num_threads(), "threading")(map(delayed(erase_some), batches))
-        erased = Erased(filled, shown, images.regions, eraser=self, original=images, removed=masks)
+        files = [images.files[i] for i in np.unique(images.shown)] if from_files(images) else []
+        erased = Erased(
+            filled, shown, images.regions, files, eraser=self, original=images, removed=masks
+        )
         return replace(data, images=erased)
 
     def _filled(self, pictures: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -181,6 +193,19 @@ class Erased(ImageFiles):
     def masks(self, cases: np.ndarray) -> np.ndarray:
         """(cases, pictures, height, width): which pixels were painted over."""
         return np.asarray(self.removed[self.shown[cases]]) > 0
+
+    def content(self, position: int) -> int:
+        parts = (super().content(position), self.decoded[position], self.removed[position])
+        return fingerprint(b"".join(np.asarray(part).tobytes() for part in parts))
+
+    def at_size(self, position: int, side: int, shape_for: ShapeFor) -> np.ndarray:
+        """The file's own pixels where nothing was removed, so that erasing costs no detail."""
+        picture = super().at_size(position, side, shape_for)
+        filled, removed = (
+            cv2.resize(np.asarray(small), picture.shape[1::-1])
+            for small in (self.decoded[position], 255 * self.removed[position])
+        )
+        return np.where(removed[..., None] > 0, filled, picture)
 
     def take(self, cases: np.ndarray) -> Self:
         return replace(self, shown=self.shown[cases], original=self.original.take(cases))

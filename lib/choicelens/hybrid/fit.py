@@ -1,5 +1,6 @@
 """HybridFit: the result of `cl.lmnl`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NoReturn, Self
 
@@ -12,17 +13,18 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.data.design import centred
 from choicelens.errors import ChoiceError, IdentificationError, listing
 from choicelens.hybrid.eraser import Erased
-from choicelens.hybrid.leakage import Leak
+from choicelens.hybrid.feature_term import FeatureTerm
 from choicelens.hybrid.problem import Problem
 from choicelens.hybrid.utility import Member, Utility
 from choicelens.logit.fit import Fit, NewData, Predictor, fit_fields
 from choicelens.logit.likelihood import log_probabilities
 from choicelens.logit.scenario import Scenario, nudged
+from choicelens.logit.tables import Report
+from choicelens.orthogonal.findings import Findings
 
 # Like data have an unusual residual x - m in one case in a hundred. Data are refused if they have
 # so many that, even at five times that rate, it would happen once in a million.
 UNUSUAL_RATE, UNUSUAL_ODDS = 0.05, 1e-6
-LEARNED_SOMETHING_ABOVE = 0.02  # R² of some variable
 REFITTED = "{}, refitted"
 
 
@@ -33,12 +35,12 @@ class HybridFit(Fit):
     model: ClassVar[str] = "Learning MNL"
 
     method: str
-    # Each variable's R² on the network's outputs: on held-out cases for the orthogonal method, on
-    # the training cases for the two baselines, and NaN for the plain joint one.
+    # Each variable's R² on the readers' outputs for the orthogonal method, on the network's own
+    # detections for the two baselines, and NaN for the plain joint one.
     revealed: pd.Series
     refitted: "HybridFit | None" = None  # of a joint fit: beta maximised with the network fixed
+    findings: Findings | None = None  # of the orthogonal method
     _utility: Utility
-    _leak: Leak | None = None
 
     @classmethod
     def assemble(
@@ -49,27 +51,28 @@ class HybridFit(Fit):
         beta: np.ndarray,
         variance: np.ndarray,
         llf: float,
-        members: list[Member],
         constants: np.ndarray,
+        members: Sequence[Member] = (),
+        term: FeatureTerm | None = None,
         revealed: np.ndarray | float = np.nan,
         withheld: np.ndarray | bool = False,
         usual_residuals: np.ndarray | float = 0.0,
-        leak: Leak | None = None,
+        findings: Findings | None = None,
     ) -> Self:
         """Build the result of an estimator, blanking what it withholds."""
-        linear, ones = problem.likelihood.design.slopes, np.ones(len(beta))
+        linear, ones = problem.study.likelihood.design.slopes, np.ones(len(beta))
         shown = np.where(withheld, np.nan, ones)
         variance = variance * np.outer(shown, shown)
         fields = fit_fields(
             problem.specification,
-            problem.data,
+            problem.study.data,
             linear,
             beta * shown,
             variance,
-            problem.cov_type,
+            problem.study.cov_type,
             llf,
         )
-        images = problem.data.images if problem.inputs.learn is None else None
+        images = problem.study.data.images if problem.inputs.learn is None else None
         return cls(
             **fields,
             method=method,
@@ -77,15 +80,49 @@ class HybridFit(Fit):
             _utility=Utility(
                 problem.recipe,
                 problem.inputs,
-                members,
+                list(members),
                 beta,
                 constants,
                 usual_residuals * ones,
                 images.eraser if isinstance(images, Erased) else None,
                 problem.frozen,
+                term,
             ),
-            _leak=leak,
+            findings=findings,
         )
+
+    @property
+    def allowance(self) -> pd.Series:
+        """How far each interval is extended for what the readers missed, with its sign."""
+        if self.findings is None:
+            return super().allowance
+        return (super().allowance + self.findings.allowance).rename("allowance")
+
+    @property
+    def design(self) -> pd.Series:
+        """What each coefficient rests on: "within pictures", "catalogue" or "shown once".
+
+        It is missing for table columns and drawn scenes, and for the joint methods.
+        """
+        return pd.Series(self.findings and self.findings.designs, self.params.index, name="design")
+
+    def summary(self) -> Report:
+        """The estimates with and without the readers, and what each interval assumes."""
+        report = super().summary()
+        if self.findings is None or self.findings.plain is None:
+            return report
+        table, seen = report.table.copy(), "pictures" if self._reads_pictures else "learn"
+        table.insert(0, f"without {seen}", [f"{x:#.4g}" for x in self.findings.plain])
+        if self.findings.multiple:
+            shown = self.allowance.map(lambda x: f"{x:+#.3g}" if x else "0")
+            table.insert(3, "allowance", shown.where(self.identified, ""))
+        if self.findings.designs is not None:
+            table["design"] = self.design
+        return replace(report, table=table)
+
+    @property
+    def _reads_pictures(self) -> bool:
+        return self._utility.inputs.learn is None
 
     @property
     def aic(self) -> float:
@@ -119,28 +156,18 @@ class HybridFit(Fit):
         return pd.DataFrame(term, data.cases, data.alts).where(data.available.T)
 
     def _notes(self) -> list[str]:
-        seen, remedy = "images", "Erase them from the images (`cl.erase`, or `--erase`)"
-        if self._utility.inputs.learn is not None:
-            seen, remedy = "inputs", "Take what reveals them out of `learn`"
-        if self.method != "orthogonal":
-            verdict = (
-                f"Estimator: {self.method}. The errors hold the network fixed, and nothing checks "
-                f"whether its {seen} give these variables away."
-            )
-        elif not self.identified.all():
-            withheld = listing(self.params.index[~self.identified], 5)
-            verdict = (
-                f"The network's {seen} give away {withheld}. The data cannot tell the coefficients "
-                f"of such variables. {remedy}, or drop them from the formula."
-            )
-        elif self.revealed.max() > LEARNED_SOMETHING_ABOVE:
-            verdict = (
-                f"No leak found: the network predicts at most {self.revealed.max():.0%} of the "
-                f"variance of a variable (`{self.revealed.idxmax()}`)."
-            )
-        else:
-            verdict = "No verdict on leaks: the network learned nothing about these variables."
-        return [*super()._notes(), verdict]
+        seen, remedy = "images", "Erase such a variable from them (`cl.erase`, or `--erase`)"
+        if not self._reads_pictures:
+            seen, remedy = "inputs", "Take what reveals such a variable out of `learn`"
+        elif len(self.layout.image_columns) > 1:
+            remedy = "Leave out the picture that shows such a variable (`cl.audit` names it)"
+        if self.findings is not None:
+            return [*super()._notes(), *self.findings.notes(self.params.index, seen, remedy)]
+        warning = (
+            f"Estimator: {self.method}. The errors hold the network fixed, and nothing checks "
+            f"whether its {seen} give these variables away."
+        )
+        return [*super()._notes(), warning]
 
     def _inputs(self) -> list[str]:
         return [*super()._inputs(), *self._utility.inputs.columns]
@@ -168,7 +195,7 @@ class HybridFit(Fit):
                 f"`{data.alts[places.argmin()]}` was not among the fitted alternatives. An L-MNL "
                 "cannot forecast a new one, since its network has absorbed the constants."
             )
-        if self._utility.inputs.learn is None and places.tolist() != [*range(len(fitted))]:
+        if self._reads_pictures and places.tolist() != [*range(len(fitted))]:
             raise ChoiceError(f"Data with images need the alternatives {listing(fitted)} in order.")
         rows = np.full((len(fitted), len(data)), -1)
         rows[places] = data.rows
@@ -205,7 +232,7 @@ class HybridFit(Fit):
             "method": self.method,
             "utility": utility,
             "revealed": self.revealed.dropna().tolist(),
-            "leak": self._leak,
+            "findings": self.findings and vars(self.findings),
         }
         if (refit := self.refitted) is not None:
             extra["refitted"] = {
@@ -222,8 +249,14 @@ class HybridFit(Fit):
     ) -> Self:
         index, utility = fields["params"].index, Utility.restored(extra["utility"], arrays)
         revealed = pd.Series(extra["revealed"] or np.nan, index=index, name="revealed")
-        leak = extra["leak"] and Leak(*map(np.array, extra["leak"]))
-        fit = cls(**fields, method=extra["method"], revealed=revealed, _utility=utility, _leak=leak)
+        findings = extra.get("findings")
+        if leak := extra.get("leak"):  # format 1, which had no designs and no allowance
+            findings = {"leak": [*leak, leak[-1]], "revealed": revealed}
+            findings |= {"withheld": fields["params"].isna(), "allowance": np.zeros(len(index))}
+        findings = findings and Findings.restored(findings)
+        fit = cls(
+            **fields, method=extra["method"], revealed=revealed, findings=findings, _utility=utility
+        )
         if (refit := extra.get("refitted")) is None:
             return fit
         beta, constants = np.array(refit["beta"]), np.array(refit["constants"])

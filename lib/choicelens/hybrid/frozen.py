@@ -21,7 +21,7 @@ class FrozenBackbone(nn.Module):
 
     def __init__(self, recipe: Recipe, shape: list[int], sample: Tensor | None) -> None:
         super().__init__()
-        self.encoder = encoder(recipe, shape, sample).eval()
+        self.encoder = encoder(recipe, shape, sample, scene=shape[0] == 1).eval()
         self.register_buffer("mean", torch.zeros(self.encoder.width))
         self.register_buffer("spread", torch.ones(self.encoder.width))
 

@@ -1,5 +1,7 @@
 """What a network is shown of each case: one view of it, or one view for each alternative."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -15,7 +17,7 @@ from choicelens.data.columns import Columns, per_case, varying_cases
 from choicelens.data.expressions import State
 from choicelens.data.formula import Formula, variables
 from choicelens.data.images import ImageFiles
-from choicelens.errors import ChoiceError
+from choicelens.errors import ChoiceError, listing
 
 CACHE_BYTES = 1_500_000_000
 BATCH_BYTES = 4_000_000
@@ -64,6 +66,15 @@ class Inputs:
         """The table's columns that the network reads."""
         return Formula.parse(" + ".join(self.learn)).columns if self.learn else []
 
+    @property
+    def free_terms(self) -> list[list[int]]:
+        """The places in a view that are not monotone, with a category's indicators together."""
+        monotone, terms = {place for place, *_ in self.monotone}, defaultdict(list)
+        for place, name in enumerate(self.state["scaling"]):
+            if place not in monotone:
+                terms[re.sub(r"\[.*?\]", "", name)].append(place)
+        return [*terms.values()]
+
 
 def as_terms(learn: str | list[str], data: ChoiceData) -> list[str]:
     """The entries of `learn` as formula terms, so that a column may have any name."""
@@ -106,6 +117,12 @@ def _image_views(data: ChoiceData, whole_scene: bool) -> Views:
     if images is None:
         raise ChoiceError(
             "The network has nothing to look at. Give it images, or list columns in `learn`."
+        )
+    if len(columns := data.layout.image_columns) > 1:
+        raise ChoiceError(
+            f"These data have several pictures for an alternative ({listing(columns)}), which only "
+            "the default estimator reads. Joint training, heat maps and erasing take one. If a "
+            "picture gives a variable away, leave its column out of `image`."
         )
     crop = cropper(data, whole_scene)
 

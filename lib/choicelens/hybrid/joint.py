@@ -19,7 +19,11 @@ from choicelens.training import Schedule, train
 
 def fit_joint(problem: Problem, method: str) -> HybridFit:
     """Beta as training leaves it, with the exact refit at the same network as `refitted`."""
-    objective, recipe, cases = Objective(problem), problem.recipe, torch.arange(len(problem.data))
+    objective, recipe, cases = (
+        Objective(problem),
+        problem.recipe,
+        torch.arange(len(problem.study.data)),
+    )
     head = HEADS[method](objective).to(problem.device)
     model = objective.model(cases, head.outputs)
 
@@ -43,12 +47,14 @@ def fit_joint(problem: Problem, method: str) -> HybridFit:
         missed = objective.missed(detected, cases).square().sum(dim=(0, 1))
         revealed = (1 - missed / objective.x.square().sum(dim=(0, 1))).clamp(min=0).cpu().numpy()
     mix = head.mix().cpu().numpy().astype(float)
-    likelihood = replace(problem.likelihood, offset=(outputs.cpu().numpy() @ mix).T)
+    likelihood = replace(problem.study.likelihood, offset=(outputs.cpu().numpy() @ mix).T)
     design = likelihood.design
     linear = ~design.constants
 
     def result(method: str, theta: np.ndarray, point: Derivatives) -> HybridFit:
-        variance = covariance(problem.cov_type, likelihood, theta, point.information, problem.data)
+        variance = covariance(
+            problem.study.cov_type, likelihood, theta, point.information, problem.study.data
+        )
         return HybridFit.assemble(
             problem,
             method=method,

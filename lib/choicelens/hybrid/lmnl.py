@@ -2,24 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
+import pandas as pd
 import torch
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.design import CONSTANT
+from choicelens.data.images import from_files
 from choicelens.errors import ChoiceError
+from choicelens.hybrid.embeddings import Embeddings
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.frozen import FrozenBackbone
-from choicelens.hybrid.inputs import Inputs, as_terms
+from choicelens.hybrid.inputs import Inputs, Views, as_terms
 from choicelens.hybrid.joint import fit_joint
-from choicelens.hybrid.orthogonal import fit_orthogonal
+from choicelens.hybrid.orthogonal import fit_cases, fit_pictures
 from choicelens.hybrid.problem import Problem
 from choicelens.hybrid.ramps import with_monotone
-from choicelens.hybrid.recipes import choose_recipe
+from choicelens.hybrid.recipes import Kind, choose_recipe
 from choicelens.logit.covariance import CovType, choose_cov_type
 from choicelens.logit.mnl import specify
+from choicelens.orthogonal.study import Study
 from choicelens.training import choose_device, seeded
 
 
@@ -29,6 +33,7 @@ def lmnl(
     base: Any = None,
     *,
     learn: str | list[str] | None = None,
+    embeddings: pd.DataFrame | None = None,
     monotone: Mapping[str, int] | None = None,
     method: Literal["orthogonal", "joint", "latent", "vae"] = "orthogonal",
     profile: str = "quick",
@@ -38,28 +43,72 @@ def lmnl(
     progress: bool = True,
     **settings: Any,
 ) -> HybridFit:
-    """Fit the utility `beta·x + r`, where a network reads `r` from the data's images.
+    """Fit the utility `beta·x + r`, where `r` is read from pictures or from other columns.
 
-    With `learn`, it reads those columns instead; `"C(zone)"` treats numbers as categories.
-    `monotone={"price": -1}` names some of them, and guarantees that raising an alternative's price
-    never raises its probability.
+    The default method estimates beta from the part of x that the input does not reveal, and
+    withholds (as NaN) a coefficient where too little is left. With picture files it also uses the
+    study's design, and extends each interval by an allowance for what was not seen.
 
-    The default method estimates beta from the part of x that the network's input does not reveal,
-    and withholds (as NaN) a coefficient where too little is left. `method="joint"` trains both
-    parts together as Sifringer and Alahi do, and returns numbers whether or not they mean anything.
-    `"latent"` and `"vae"` are their two baselines, which are trained in the same way.
+    Parameters
+    ----------
+    formula : str
+        As in `cl.mnl`.
+    data : ChoiceData
+    base : optional
+        The alternative whose chooser's coefficients are zero.
+    learn : str or list of str, optional
+        Columns to read in place of pictures. `"C(zone)"` treats numbers as categories.
+    embeddings : pandas.DataFrame, optional
+        Your own features of the pictures, indexed by the image column's values. If the data have
+        no picture files, name the index after the column that identifies the pictures.
+    monotone : mapping of str to {-1, 1}, optional
+        Columns of `learn`. `{"price": -1}` guarantees that raising an alternative's price never
+        raises its probability.
+    method : {"orthogonal", "joint", "latent", "vae"}, default "orthogonal"
+        `"joint"` trains both parts together as Sifringer and Alahi do, and returns numbers whether
+        or not they mean anything. The last two are their baselines, trained in the same way.
+    profile : {"quick", "full", "paper"}, default "quick"
+        `"paper"` selects their ResNet18 recipe.
+    cov : {"classical", "robust", "cluster"}, optional
+        As in `cl.mnl`.
+    seed : int, default 0
+        Of the folds and the networks.
+    device : {"cpu", "cuda"}, optional
+        By default a CUDA GPU, if there is one.
+    progress : bool, default True
+    **settings
+        Fields of `hybrid.recipes.Recipe`, such as `backbone="compact"` or `allowance=2`.
 
-    `profile="paper"` selects their ResNet18 recipe. `settings` change the fields of
-    `hybrid.recipes.Recipe`, such as `backbone="resnet18"`. A CUDA GPU is used if there is one.
+    Returns
+    -------
+    HybridFit
+
+    Raises
+    ------
+    ChoiceError
+        If the input or a setting cannot be used, or pretrained weights cannot be had.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> data = cl.simulate.confounded(2000)
+    >>> fit = cl.lmnl("price + quality", data, learn=["age", "style"], progress=False)
+    >>> bool(abs(fit.params["price"] + 1) < 3 * fit.bse["price"])
+    True
     """
-    recipe = choose_recipe(profile, method, images=learn is None, settings=settings)
     specification, likelihood = specify(formula, data, base)
+    kind = _kind(data, learn, embeddings)
+    recipe = choose_recipe(profile, method, kind, settings)
     # The network can always add constants, so the checks must see them, whatever the formula says.
     chooser = {CONSTANT: np.ones(len(data))} | likelihood.design.chooser
     likelihood = replace(likelihood, design=replace(likelihood.design, chooser=chooser))
-    cov_type, where = choose_cov_type(data, cov), choose_device(device)
-    terms = None if learn is None else as_terms(learn, data)
-    inputs, views = Inputs.prepare(data, terms, recipe.whole_scene)
+    study, where = Study(data, likelihood, choose_cov_type(data, cov)), choose_device(device)
+    by_picture = method == "orthogonal" and kind in ("files", "embeddings")
+    if by_picture:  # the pictures are read one by one, so a case has no views
+        inputs, views = Inputs(None, False, {}, []), cast(Views, torch.zeros_like)
+    else:
+        terms = None if learn is None else as_terms(learn, data)
+        inputs, views = Inputs.prepare(data, terms, recipe.whole_scene)
     if monotone:
         if method in ("latent", "vae"):
             raise ChoiceError('`monotone` needs `method="orthogonal"` or `method="joint"`.')
@@ -68,12 +117,26 @@ def lmnl(
         raise ChoiceError("`monotone_by` needs `monotone`, to name the columns.")
     if "monotone_weight" in settings and recipe.monotone_by != "pointwise":
         raise ChoiceError('`monotone_weight` applies only to `monotone_by="pointwise"`.')
+    own = None if embeddings is None else Embeddings.checked(embeddings, data)
     with seeded(seed, where):
         frozen = None
-        if recipe.frozen:
+        if recipe.frozen and not by_picture:
             frozen = FrozenBackbone(recipe, inputs.shape, views(torch.arange(len(data))[:16]))
             views = frozen.to(where)(data, inputs, standardise_anew=True)
             inputs = replace(inputs, features=frozen.encoder.width)
-        parts = (data, specification, likelihood, cov_type, recipe, inputs, views)
-        problem = Problem(*parts, where, seed, progress, frozen)
-        return fit_orthogonal(problem) if method == "orthogonal" else fit_joint(problem, method)
+        problem = Problem(
+            study, specification, recipe, inputs, views, where, seed, progress, frozen
+        )
+        if by_picture:
+            return fit_pictures(problem, own)
+        return fit_cases(problem) if method == "orthogonal" else fit_joint(problem, method)
+
+
+def _kind(data: ChoiceData, learn: object, embeddings: object) -> Kind:
+    if learn is not None and embeddings is not None:
+        raise ChoiceError("Give `learn` or `embeddings`, and not both.")
+    if learn is not None:
+        return "table"
+    if embeddings is not None:
+        return "embeddings"
+    return "files" if from_files(data.images) else "scenes"

@@ -30,7 +30,7 @@ class Network(nn.Module):
         self.encoder: nn.Module = nn.Identity()
         width = inputs.features or inputs.shape[-1]
         if recipe.backbone is not None and not recipe.frozen:
-            self.encoder = encoder(recipe, inputs.shape, sample)
+            self.encoder = encoder(recipe, inputs.shape, sample, scene=one_view)
             width = self.encoder.width
         self.skip = recipe.skip and bool(recipe.hidden)
         self.context = recipe.context and bool(recipe.hidden) and not one_view

@@ -1,153 +1,147 @@
-"""The default estimator: an exact MNL on held-out folds, with both heads' outputs as controls."""
+"""The default estimator: run the readers that suit the input, and then the second stage."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy.linalg import block_diag
 
-from choicelens.data.design import CONSTANT, Design
-from choicelens.hybrid.cross_fitting import Fold, cross_fit
+from choicelens.data.design import centred
+from choicelens.hybrid.album import Album
+from choicelens.hybrid.cross_fitting import cross_fit
+from choicelens.hybrid.embeddings import Embeddings
+from choicelens.hybrid.feature_term import FeatureTerm
 from choicelens.hybrid.fit import HybridFit
-from choicelens.hybrid.leakage import Leak, judge, partial_out
+from choicelens.hybrid.picture_features import PictureFeatures
 from choicelens.hybrid.problem import Objective, Problem
 from choicelens.hybrid.utility import Member
-from choicelens.logit.covariance import covariance
-from choicelens.logit.likelihood import Derivatives, Likelihood
-from choicelens.logit.newton import MAX_ITERATIONS, maximise
+from choicelens.orthogonal.feature_reader import FeatureReader, FeatureReading
+from choicelens.orthogonal.second_stage import Estimate, second_stage
+from choicelens.orthogonal.showings import Showings
+from choicelens.orthogonal.study import Reading, Study
+from choicelens.orthogonal.table_features import TableFeatures
 
-# Directions in which m varies less than this, where x varies by one, are dropped as rounding.
-LEAST_CONTROL_VARIANCE = 1e-3
-# A normal prior with a spread of ten on each control's coefficient. Against the data it is nothing,
-# but it keeps the fit finite if a fold has an alternative that nobody in it chose.
-CONTROL_PRECISION = 0.01
-HELD = 1e6  # the precision that holds a coefficient in place, as a multiple of its information
 USUAL_RESIDUALS = 0.99  # the quantile of x - m that counts as usual
 
 
-@dataclass(frozen=True, eq=False)
-class _Steadied(Likelihood):
-    """A likelihood with a ridge penalty, which pulls some coefficients towards a centre."""
+class Guess(NamedTuple):
+    """A reader's held-out prediction of x, by which a fit later knows data like its own."""
 
-    precision: np.ndarray = field(kw_only=True)
-    centre: np.ndarray = field(kw_only=True)
+    offsets: np.ndarray  # (alternatives, variables): constants that complete it
+    usual_residuals: np.ndarray
 
-    def __call__(self, beta: np.ndarray) -> Derivatives:
-        value, gradient, information = super().__call__(beta)
-        pull = self.precision * (beta - self.centre)
-        value -= pull @ (beta - self.centre) / 2
-        return Derivatives(value, gradient - pull, information + np.diag(self.precision))
-
-    def maximum(self) -> tuple[np.ndarray, Derivatives]:
-        """The best coefficients, and the derivatives there."""
-        return maximise(self, self.centre, self(self.centre), MAX_ITERATIONS)
+    @classmethod
+    def of(cls, study: Study, m: np.ndarray) -> "Guess":
+        """From the (cases, alternatives, variables) prediction."""
+        residuals = centred(study.x - m, study.available)
+        offsets = residuals.sum(axis=0) / np.maximum(study.available.sum(axis=0), 1)[:, None]
+        largest = np.abs(centred(residuals - offsets, study.available)).max(axis=1)
+        return cls(offsets, np.quantile(largest, USUAL_RESIDUALS, axis=0))
 
 
-def fit_orthogonal(problem: Problem) -> HybridFit:
-    """Cross-fit the network, estimate beta from what it cannot see, and withhold the rest."""
-    objective, plain = Objective(problem), problem.likelihood
+def fit_pictures(problem: Problem, embeddings: Embeddings | None) -> HybridFit:
+    """Read picture files, or their embeddings, picture by picture."""
+    data = problem.study.data
+    album = Album.of_files(data) if embeddings is None else embeddings.album(data)
+    levels = problem.specification.levels(data)
+    study = replace(problem.study, showings=album.showings, levels=levels)
+    problem = replace(problem, study=study)
+    _ = study.plain  # a formula that cannot be fitted should not have to wait for the pictures
+    features, by_column = PictureFeatures.learn(problem, album, embeddings)
+
+    def reader(blocks: list[np.ndarray]) -> FeatureReader:
+        return FeatureReader(study, album.showings, blocks, problem.seed)
+
+    read = reader([block for blocks in by_column for block in blocks]).read()
+    estimate = second_stage(study, [read.reading], allowance=problem.recipe.allowance)
+    if len(by_column) > 1:
+        shares = [reader(blocks).held_out_shares() for blocks in by_column]
+        estimate = replace(
+            estimate, findings=replace(estimate.findings, by_column=np.array(shares))
+        )
+    guess = Guess.of(study, read.held_out)
+    term = _term(features, read, estimate.predictor.mixes[0][0], guess, np.ones(levels.shape[-1]))
+    if (own := estimate.predictor.own) is not None:
+        # A known picture must stand on the same level as a new one.
+        showings = album.showings
+        own = own + np.mean(read.outputs @ estimate.predictor.mixes[0][0] - own)
+        keys, first = np.unique(album.keys[showings.available], return_index=True)
+        utilities = own[showings.units[showings.available][first]]
+        term = replace(term, known_keys=keys, known_utilities=utilities)
+    return _assembled(problem, estimate, term=term, usual_residuals=guess.usual_residuals)
+
+
+def fit_cases(problem: Problem) -> HybridFit:
+    """Read drawn scenes or table columns case by case, with a network for each fold of persons."""
+    study, objective = problem.study, Objective(problem)
     folds = cross_fit(objective)
-    bases = [_basis(fold) for fold in folds]
-    pieces = _monotone_pieces(problem, folds[0])
-    design = _with_controls(plain.design, folds, bases, pieces)
-    everything = np.arange(len(design.names))
-    of_beta = np.array([design.names.index(name) for name in plain.design.slopes], np.intp)
-    of_rest = np.setdiff1d(everything, of_beta)
-    starts = np.cumsum([0, *(basis.shape[1] for basis in bases)])
-    of_controls, of_pieces, of_constants = np.split(of_rest, [starts[-1], starts[-1] + len(pieces)])
-
-    precision = CONTROL_PRECISION * plain.weights.mean() * np.isin(everything, of_rest)
-    zeros = np.zeros(len(everything))
-    likelihood = _Steadied(design, plain.chosen, plain.weights, precision=precision, centre=zeros)
-    theta, top = likelihood.maximum()
-    variance = covariance(problem.cov_type, likelihood, theta, top.information, problem.data)
-    leak = Leak(
-        partial_out(top.information, of_beta, of_constants),
-        partial_out(top.information, of_beta, of_rest),
-    )
-    revealed, withheld = judge(*leak)
-    if len(pieces):
-        of_terms = of_controls[starts[:-1]]
-        theta = _keep_monotone(likelihood, theta, of_beta[~withheld], of_pieces, of_terms)
-
-    # A prediction averages the folds, each with its own networks and coefficients.
-    members, residuals = [], []
-    x = objective.x.cpu().numpy() * objective.scale
     to_x = objective.variance.sqrt().cpu().numpy() * objective.scale
-    mixes = (block_diag(*bases) @ theta[of_controls] / len(folds)).reshape(len(folds), -1)
-    for fold, mix in zip(folds, mixes, strict=True):
-        is_r = np.arange(len(mix)) == 0
-        members.append(Member(fold.utility, mix * is_r))
-        members.append(Member(fold.control, mix * ~is_r, to_x / len(folds)))
-        residuals.append(np.abs(x[fold.cases] - fold.outputs[..., 1:] * to_x).max(axis=1))
-    constants = design.utilities(theta * np.isin(everything, of_constants))
+    outputs = np.zeros((*study.available.shape, 1 + len(to_x)))
+    fold_of = np.zeros(len(outputs), int)
+    for k, fold in enumerate(folds):
+        outputs[fold.cases], fold_of[fold.cases] = fold.outputs, k
+    pieces = None
+    if (ramps := folds[0].utility.ramps) is not None:
+        pieces = ramps.controls(problem.views(torch.arange(len(outputs))))
+    table = None if problem.inputs.learn is None else _read_table(problem)
+    # A scene's m is refitted on each fold. A table's folds share coefficients, since a set for each
+    # would inflate beta in a small sample.
+    own_coefficients = fold_of if table is None else None
+    readings = [Reading(outputs[..., 0], outputs[..., 1:] * to_x, own_coefficients, pieces)]
+    if table is not None:
+        readings.append(table[1].reading)
+    allowance, monotone = problem.recipe.allowance, pieces is not None
+    estimate = second_stage(study, readings, allowance=allowance, monotone=monotone)
+
+    residuals = np.abs(study.x - readings[0].m).max(axis=1)
+    usual, term = np.quantile(residuals, USUAL_RESIDUALS, axis=0), None
+    if table is not None:
+        guess = Guess.of(study, table[1].held_out)
+        closer = guess.usual_residuals < usual  # each variable is guessed by the better reader
+        usual = np.where(closer, guess.usual_residuals, usual)
+        term = _term(*table, estimate.predictor.mixes[1][0], guess, closer)
+    # A prediction averages the folds, each with its own networks and coefficients.
+    members, guessed = [], to_x * (1 if table is None else ~closer)
+    mixes = np.broadcast_to(estimate.predictor.mixes[0], (len(folds), 1 + len(to_x)))
+    for fold, mix in zip(folds, mixes / len(folds), strict=True):
+        members.append(Member(fold.utility, np.append(mix[0], 0 * to_x)))
+        members.append(Member(fold.control, np.append(0, mix[1:] * to_x), guessed / len(folds)))
+    return _assembled(problem, estimate, members=members, term=term, usual_residuals=usual)
+
+
+def _read_table(problem: Problem) -> tuple[TableFeatures, FeatureReading]:
+    """A second reader of table columns. An idle column distracts the network, but not this."""
+    study, data = problem.study, problem.study.data
+    views = problem.views(torch.arange(len(data))).numpy()
+    features = TableFeatures.learn(views, problem.inputs.free_terms, study.x, study.available)
+    showings = Showings.of_rows(study.available, data.shuffled_persons(problem.seed))
+    reader = FeatureReader(study, showings, features(views, study.available), problem.seed)
+    return features, reader.read()
+
+
+def _term(
+    features: PictureFeatures | TableFeatures,
+    read: FeatureReading,
+    mix: np.ndarray,
+    guess: Guess,
+    guessed: np.ndarray,
+) -> FeatureTerm:
+    """The feature reader's part in predictions. It guesses at the variables marked `guessed`."""
+    coefficients = np.column_stack([read.coefficients @ mix, read.coefficients[:, 1:] * guessed])
+    nobody = np.zeros(0, np.int64), np.zeros(0)
+    return FeatureTerm(features, coefficients, guess.offsets * guessed, *nobody)
+
+
+def _assembled(problem: Problem, estimate: Estimate, **utility: Any) -> HybridFit:
     return HybridFit.assemble(
         problem,
         method="orthogonal",
-        beta=theta[of_beta],
-        variance=variance[np.ix_(of_beta, of_beta)],
-        llf=likelihood(theta).value + precision @ theta**2 / 2,
-        members=members,
-        constants=np.mean([constants[:, fold.cases[0]] for fold in folds], axis=0),
-        revealed=revealed,
-        withheld=withheld,
-        leak=leak,
-        usual_residuals=np.quantile(np.concatenate(residuals), USUAL_RESIDUALS, axis=0),
+        beta=estimate.predictor.beta,
+        variance=estimate.covariance,
+        llf=estimate.llf,
+        constants=estimate.predictor.constants,
+        revealed=estimate.findings.revealed,
+        withheld=estimate.findings.withheld,
+        findings=estimate.findings,
+        **utility,
     )
-
-
-def _monotone_pieces(problem: Problem, fold: Fold) -> np.ndarray:
-    """(controls, alternatives, cases): the monotone columns in pieces, for each alternative.
-
-    The head m may not see those columns, yet they too can give a variable away or confound it.
-    """
-    alts, cases = problem.data.available.shape
-    if (ramps := fold.utility.ramps) is None:
-        return np.zeros((0, alts, cases))
-    pieces = ramps.pieces(problem.views(torch.arange(cases))).flatten(2).cpu().numpy()
-    return np.einsum("cap,ab->pbac", pieces, np.eye(alts)).reshape(-1, alts, cases)
-
-
-def _keep_monotone(
-    likelihood: _Steadied,
-    theta: np.ndarray,
-    of_known: np.ndarray,
-    of_pieces: np.ndarray,
-    of_terms: np.ndarray,
-) -> np.ndarray:
-    """Refit for prediction: beta as it is, none of the free pieces, and no r with a minus sign."""
-    centre, held = np.zeros_like(theta), np.zeros(len(theta), bool)
-    centre[of_known], held[of_known], held[of_pieces] = theta[of_known], True, True
-    firm = HELD * likelihood(theta).information.diagonal()
-    while True:
-        precision = np.where(held, firm, likelihood.precision)
-        theta, _ = replace(likelihood, precision=precision, centre=centre).maximum()
-        theta[held] = centre[held]
-        if not (flipped := theta[of_terms] < 0).any():
-            return theta
-        held[of_terms[flipped]] = True
-
-
-def _basis(fold: Fold) -> np.ndarray:
-    """(outputs, controls): r as it is, and m reduced to uncorrelated columns of unit variance."""
-    # What is the same in every case belongs to the constants.
-    means = fold.outputs.sum(axis=0) / np.maximum(fold.available.sum(axis=0), 1)[:, None]
-    m = (fold.outputs - means)[fold.available][:, 1:]
-    variances, directions = np.linalg.eigh(m.T @ m / len(m))
-    kept = variances > LEAST_CONTROL_VARIANCE
-    return block_diag(1.0, directions[:, kept] / np.sqrt(variances[kept]))
-
-
-def _with_controls(
-    design: Design, folds: list[Fold], bases: list[np.ndarray], pieces: np.ndarray
-) -> Design:
-    """The design with each fold's own controls and constants, which are zero on the other folds."""
-    generic = dict(design.generic)
-    chooser = {name: values for name, values in design.chooser.items() if name != CONSTANT}
-    for k, (fold, basis) in enumerate(zip(folds, bases, strict=True)):
-        controls = np.zeros((basis.shape[1], *design.available.shape))
-        controls[..., fold.cases] = (fold.outputs @ basis).T
-        generic |= {f"control {i} of fold {k}": values for i, values in enumerate(controls)}
-        chooser[f"fold {k}"] = np.isin(np.arange(controls.shape[-1]), fold.cases).astype(float)
-    generic |= {f"monotone piece {i}": values for i, values in enumerate(pieces)}
-    return replace(design, generic=generic, chooser=chooser)

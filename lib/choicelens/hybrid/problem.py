@@ -6,15 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from choicelens.data.choice_data import ChoiceData
-from choicelens.data.design import Specification, centred
+from choicelens.data.design import Specification
 from choicelens.hybrid.frozen import FrozenBackbone
 from choicelens.hybrid.inputs import Inputs, Views
 from choicelens.hybrid.network import Network
 from choicelens.hybrid.recipes import Recipe
-from choicelens.logit.likelihood import Likelihood
-from choicelens.logit.mnl import estimate
 from choicelens.monotone.pointwise import PointwiseLoss
+from choicelens.orthogonal.study import Study
 
 LEAST_SPREAD = 0.02  # of a combination of standardised variables, so that whitening stays tame
 
@@ -23,10 +21,8 @@ LEAST_SPREAD = 0.02  # of a combination of standardised variables, so that white
 class Problem:
     """Everything that an estimator is given."""
 
-    data: ChoiceData
+    study: Study
     specification: Specification
-    likelihood: Likelihood  # of the plain MNL
-    cov_type: str
     recipe: Recipe
     inputs: Inputs
     views: Views
@@ -41,12 +37,11 @@ class Objective:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        likelihood, design = problem.likelihood, problem.likelihood.design
-        preloaded, _ = estimate(likelihood)
+        likelihood, design = problem.study.likelihood, problem.study.likelihood.design
+        preloaded, _ = problem.study.plain
         constants = design.constants
         self.constants = design.constant_utilities(preloaded)
-        available = design.available.T
-        x = centred(design.dense(), available)
+        available, x = problem.study.available, problem.study.x
         ranges = np.ptp(x, axis=1)
         self.scale = np.sqrt((ranges**2).sum(axis=0) / (ranges > 0).sum(axis=0))
         self.preloaded = self._tensor(preloaded[~constants] * self.scale)

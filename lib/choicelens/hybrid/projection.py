@@ -2,12 +2,11 @@
 
 A head trained on other cases carries their noise. It then misses a little of whatever the picture
 shows, and that little confounds beta. Least squares on the fold leaves x - m exactly uncorrelated
-there with the backbone's main features or, among many variables, with those that tell of x. It uses
-no choices, so it cannot overfit them.
+there with those of the backbone's main features that predict x. It uses no choices, so it cannot
+overfit them.
 """
 
 import torch
-from scipy.stats import chi2
 from torch import Tensor
 
 from choicelens.hybrid.network import Network
@@ -15,9 +14,7 @@ from choicelens.hybrid.problem import Objective
 
 MOST_COMPONENTS = 48
 ROWS_A_COMPONENT = 50  # each takes up a share of one over the rows of x's variance, by chance
-CHANCE = 5e-3  # that a direction which tells nothing is kept
-# With fewer, there is too little evidence to pool. Faint directions would be lost, with a bias.
-MANY_VARIABLES = 10
+EVIDENCE_A_VARIABLE = 2  # Akaike's criterion: a direction costs one slope for each variable
 LEAST_VARIANCE = 1e-8  # less is rounding
 
 
@@ -66,6 +63,6 @@ def _telling_fit(rows: Tensor, x: Tensor, groups: list[int], freedom: int) -> Te
     slopes = (rows @ axes).T @ x
     noise = (x.T @ x - slopes.T @ slopes) / (freedom - len(slopes))
     evidence = (slopes @ torch.linalg.pinv(noise) * slopes).sum(dim=1)
-    telling = evidence > (chi2.isf(CHANCE, x.shape[1]) if x.shape[1] >= MANY_VARIABLES else -1)
+    telling = evidence > EVIDENCE_A_VARIABLE * x.shape[1]
     telling[:first] = True
     return axes[:, telling] @ slopes[telling]

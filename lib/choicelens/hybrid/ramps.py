@@ -46,6 +46,15 @@ class Ramps(nn.Module):
         low, high = self.knots[:, :-1], self.knots[:, 1:]
         return (values.clamp(low, high) - (0 * values).clamp(low, high)) * self.signs[:, None]
 
+    def controls(self, views: Tensor) -> np.ndarray:
+        """(cases, alternatives, controls): the pieces, with a set for each alternative.
+
+        The head m may not see these columns, yet they too can give a variable away or confound it.
+        """
+        pieces = self.pieces(views).flatten(2).cpu().numpy()
+        cases, alts, _ = pieces.shape
+        return np.einsum("cap,ab->capb", pieces, np.eye(alts)).reshape(cases, alts, -1)
+
     def forward(self, views: Tensor, chosen: Tensor) -> Tensor:
         """(cases, alternatives). The network's outputs are a slope, and each piece's departure."""
         chosen = chosen.unflatten(-1, (len(self.columns), -1))

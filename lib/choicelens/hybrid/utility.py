@@ -1,21 +1,20 @@
 """A trained L-MNL's utility function, as prediction and saving need it."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.formula import Formula
+from choicelens.hybrid import weights as stored_weights
 from choicelens.hybrid.eraser import Erased, Eraser
+from choicelens.hybrid.feature_term import FeatureTerm
 from choicelens.hybrid.frozen import FrozenBackbone
 from choicelens.hybrid.inputs import Inputs
 from choicelens.hybrid.network import Network
 from choicelens.hybrid.recipes import Recipe
-from choicelens.training import choose_device
-
-Module = TypeVar("Module", bound=torch.nn.Module)
 
 
 class Member(NamedTuple):
@@ -28,7 +27,7 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Utility:
-    """`beta·x`, constants, and a weighted sum of networks' outputs."""
+    """`beta·x`, constants, a weighted sum of networks' outputs, and the feature reader's term."""
 
     recipe: Recipe
     inputs: Inputs
@@ -38,11 +37,17 @@ class Utility:
     usual_residuals: np.ndarray  # how far each variable seldom lies from the guess at it
     eraser: Eraser | None  # if the fitted pictures were erased, new ones must be too
     frozen: FrozenBackbone | None
+    term: FeatureTerm | None
 
     def __call__(self, x: np.ndarray, data: ChoiceData) -> tuple[np.ndarray, np.ndarray]:
         """The (cases, alternatives) utilities, and the networks' guess at x."""
         utilities, guess = x @ self.beta + self.constants, np.zeros_like(x)
         data = self.as_seen(data)
+        if self.term is not None:
+            read, guess = self.term(data, self.inputs)
+            utilities += read
+        if not self.members:
+            return utilities, guess
         views = self.inputs.views(data)
         if self.frozen is not None:
             views = self.frozen(data, self.inputs)
@@ -65,15 +70,15 @@ class Utility:
             "eraser": self.eraser and self.eraser.settings(),
             "frozen": self.frozen is not None,
         }
+        weights: dict[str, np.ndarray] = {}
+        if self.term is not None:
+            values["term"], weights = self.term.stored()
         modules = {"eraser": self.eraser, "frozen": self.frozen}
         networks = {str(i): member.network for i, member in enumerate(self.members)}
-        weights = {
-            f"{key}.{name}": tensor.cpu().contiguous().numpy()
-            for key, module in (networks | modules).items()
-            if module is not None
-            for name, tensor in module.state_dict().items()
-        }
-        return values, weights
+        for key, module in (networks | modules).items():
+            if module is not None:
+                weights |= stored_weights.of(key, module)
+        return values, {name: np.asarray(array, order="C") for name, array in weights.items()}
 
     @classmethod
     def restored(cls, values: dict[str, Any], weights: dict[str, np.ndarray]) -> Self:
@@ -81,23 +86,19 @@ class Utility:
         recipe, inputs, members = Recipe(**values["recipe"]), Inputs(**values["inputs"]), []
         if inputs.learn:
             Formula.parse(" + ".join(inputs.learn))  # refuses terms that were edited into code
-
-        def loaded(key: object, module: Module) -> Module:
-            state = {name: torch.tensor(weights[f"{key}.{name}"]) for name in module.state_dict()}
-            module.load_state_dict(state)
-            return module.to(choose_device())
-
         for i, member in enumerate(values["members"]):
             network = Network(recipe, inputs, len(values["constants"]), len(member["mix"]))
             to_x = None if member["to_x"] is None else np.array(member["to_x"])
-            members.append(Member(loaded(i, network), np.array(member["mix"]), to_x))
-        return cls(
-            recipe,
-            inputs,
-            members,
-            **{name: np.array(values[name]) for name in ("beta", "constants", "usual_residuals")},
-            eraser=values["eraser"] and loaded("eraser", Eraser.blank(values["eraser"])),
-            frozen=loaded("frozen", FrozenBackbone(recipe, inputs.shape, None))
-            if recipe.frozen
-            else None,
-        )
+            network = stored_weights.into(i, network, weights)
+            members.append(Member(network, np.array(member["mix"]), to_x))
+        eraser = frozen = term = None
+        if values["eraser"]:
+            eraser = stored_weights.into("eraser", Eraser.blank(values["eraser"]), weights)
+        if values["frozen"]:
+            frozen = stored_weights.into(
+                "frozen", FrozenBackbone(recipe, inputs.shape, None), weights
+            )
+        if values.get("term"):  # format 1 has none
+            term = FeatureTerm.restored(values["term"], weights, recipe)
+        arrays = {name: np.array(values[name]) for name in ("beta", "constants", "usual_residuals")}
+        return cls(recipe, inputs, members, **arrays, eraser=eraser, frozen=frozen, term=term)

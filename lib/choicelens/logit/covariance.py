@@ -38,7 +38,13 @@ def covariance(
     bread = invert(information)
     if kind == "classical":
         return bread
-    scores, weights = likelihood.scores(theta), likelihood.weights
+    return sandwich(kind, likelihood.scores(theta), likelihood.weights, bread, data)
+
+
+def sandwich(
+    kind: str, scores: np.ndarray, weights: np.ndarray, bread: np.ndarray, data: ChoiceData
+) -> np.ndarray:
+    """The robust or clustered covariance, from (parameters, cases) scores, which it overwrites."""
     # A frequency weight stands for that many independent cases; a sampling weight for one.
     repeated = data.layout.weight_kind == "frequency"
     if kind == "robust":
@@ -47,5 +53,5 @@ def covariance(
     persons = np.asarray(data.persons)
     totals = np.array([np.bincount(persons, score * weights) for score in scores])
     clusters, cases = np.count_nonzero(np.bincount(persons, weights)), weights.sum()
-    small_sample = clusters / (clusters - 1) * (cases - 1) / max(cases - len(theta), 1)
+    small_sample = clusters / (clusters - 1) * (cases - 1) / max(cases - len(bread), 1)
     return small_sample * bread @ (totals @ totals.T) @ bread

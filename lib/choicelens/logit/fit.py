@@ -65,8 +65,14 @@ class Fit:
 
     @property
     def pvalues(self) -> pd.Series:
-        """Two-sided p-values against zero."""
-        return 2 * ndtr(-self.tvalues.abs())
+        """Two-sided p-values against zero, at the least favourable point of the allowance."""
+        ends = np.sort([self.params, self.params + self.allowance], axis=0)
+        return 2 * ndtr(-np.abs(np.clip(0, *ends)) / self.bse)
+
+    @property
+    def allowance(self) -> pd.Series:
+        """How far each interval is extended for bias, with its sign. Only `cl.lmnl` has any."""
+        return (0 * self.params.abs()).rename("allowance")
 
     @property
     def aic(self) -> float:
@@ -83,12 +89,23 @@ class Fit:
         return self.covariance
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Intervals that miss the truth in a share `alpha` of samples."""
-        return _intervals(self.params, self.bse, alpha)[["lower", "upper"]]
+        """Intervals that miss the truth in a share `alpha` of samples, with their `allowance`.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        pandas.DataFrame
+            `lower` and `upper`, for each coefficient.
+        """
+        table = _intervals(self.params, self.bse, alpha)[["lower", "upper"]]
+        return table + np.sort([0 * self.allowance, self.allowance], axis=0).T
 
     def summary(self) -> Report:
         """The estimates and the facts of the fit, as text, HTML or LaTeX."""
-        table = _intervals(self.params, self.bse, 0.05).rename(columns={"se": "s.e."})
+        table = pd.DataFrame({"estimate": self.params, "s.e.": self.bse}).join(self.conf_int())
         table = table.map("{:#.4g}".format).assign(p=self.pvalues.map("{:.3f}".format))
         table.loc[~self.identified] = ["not identified", "", "", "", ""]
         return Report(self.model + bracketed([self.label]), table, self._notes())
@@ -162,14 +179,38 @@ class Fit:
         return pd.Series({"llf": llf, "loss": -llf / total, "accuracy": weights @ hits / total})
 
     def ratio(self, numerator: str, denominator: str, *, alpha: float = 0.05) -> pd.Series:
-        """A ratio of coefficients, such as a value of time, with its delta-method interval."""
+        """A ratio of coefficients, such as a value of time, with its delta-method interval.
+
+        Parameters
+        ----------
+        numerator, denominator : str
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        pandas.Series
+            `estimate`, `se`, `lower` and `upper`. The interval holds wherever the coefficients lie
+            within their allowances, and has no ends if the denominator's reaches zero.
+
+        Raises
+        ------
+        IdentificationError
+            If either coefficient is withheld.
+        """
         pair = [names.locate("coefficient", x, self.params.index) for x in (numerator, denominator)]
         self._require_identified(self.params.index[pair], "That ratio")
-        top, bottom = self.params.iloc[pair]
-        slope = np.array([1, -top / bottom]) / bottom
-        variance = max(slope @ self.covariance.to_numpy()[np.ix_(pair, pair)] @ slope, 0)
-        row = _intervals(pd.Series([top / bottom]), pd.Series([variance**0.5]), alpha).iloc[0]
-        return row.rename(f"{numerator} / {denominator}")
+        # A ratio is extreme at a corner of the two allowances. The first corner is the estimate.
+        corners = np.array([[0, 0], [1, 1], [0, 1], [1, 0]][: 2 if pair[0] == pair[1] else 4])
+        top, bottom = (self.params.to_numpy()[pair] + corners * self.allowance.to_numpy()[pair]).T
+        slopes = np.array([np.ones(len(top)), -top / bottom]) / bottom
+        covariance = self.covariance.to_numpy()[np.ix_(pair, pair)]
+        errors = np.sqrt(np.einsum("ac,ab,bc->c", slopes, covariance, slopes).clip(min=0))
+        table = _intervals(pd.Series(top / bottom), pd.Series(errors), alpha)
+        row = table.iloc[0].rename(f"{numerator} / {denominator}")
+        row[["lower", "upper"]] = table["lower"].min(), table["upper"].max()
+        if bottom.min() < 0 < bottom.max():
+            row[["lower", "upper"]] = -np.inf, np.inf
+        return row
 
     def elasticities(self, column: str, new: NewData = None) -> pd.DataFrame:
         """The per cent change in each share (columns) for one per cent more of a variable.

@@ -20,7 +20,7 @@ from choicelens.errors import ChoiceError
 if TYPE_CHECKING:
     from choicelens.logit.fit import Fit
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FIT_FILE = "fit.json"
 SCALARS = ("cov_type", "llf", "llnull", "nobs", "label")
 

@@ -22,12 +22,12 @@ def audit(
     audits: "Audit | Mapping[str, Audit]", *, title: str = "What the images give away"
 ) -> None:
     """The share of each variable that one or more audits could read, against the limit."""
-    from choicelens.hybrid.leakage import WITHHOLD_ABOVE
+    from choicelens.orthogonal.leakage import WITHHOLD_ABOVE
 
     named = audits if isinstance(audits, Mapping) else {"revealed": audits}
     table = pd.DataFrame({name: found.table["revealed"] for name, found in named.items()})
     note = source_note({name: found.fit for name, found in named.items()})
-    xlabel = f"share of the variance that is read from held-out images{note}"
+    xlabel = f"share of the variance that is read from the images{note}"
     bars(table.rename(index=plain), [ORANGE, GREEN, SKY][: len(named)], title=title, xlabel=xlabel)
     ax = plt.gca()
     ax.axvline(WITHHOLD_ABOVE, color="black", linestyle="--", label="withheld beyond this")

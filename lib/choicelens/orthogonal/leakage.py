@@ -1,4 +1,4 @@
-"""Deciding which coefficients the network's input has made unknowable."""
+"""Deciding which coefficients the readers' input has made unknowable."""
 
 from typing import NamedTuple
 
@@ -20,14 +20,27 @@ def partial_out(information: np.ndarray, kept: np.ndarray, removed: np.ndarray) 
     return information[np.ix_(kept, kept)] - explained
 
 
-def judge(total: np.ndarray, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each variable's R² on the controls, and whether its coefficient must be withheld.
+def judge(
+    total: np.ndarray, residual: np.ndarray, exempt: np.ndarray | bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Measure what the readers reveal, and decide which coefficients to withhold.
 
-    `total` and `residual` are the information about beta without and with the controls.
+    Parameters
+    ----------
+    total, residual : ndarray, (variables, variables)
+        The information about beta without the readers' controls, and with them.
+    exempt : ndarray of bool, optional
+        The variables that the design identifies, whatever the readers see.
+
+    Returns
+    -------
+    revealed : ndarray
+        Each variable's R² on the controls.
+    withheld : ndarray of bool
     """
     revealed = 1 - residual.diagonal() / total.diagonal()
-    withheld = revealed > WITHHOLD_ABOVE
-    rest, gone = np.flatnonzero(~withheld), np.flatnonzero(withheld)
+    withheld = (revealed > WITHHOLD_ABOVE) & np.logical_not(exempt)
+    rest, gone = np.flatnonzero(~(withheld | exempt)), np.flatnonzero(withheld | exempt)
     if len(rest):
         # A picture can give away a sum while it hides each part. The variables already withheld
         # count as controls here, so that they do not drag down those that merely go with them.
@@ -39,16 +52,15 @@ def judge(total: np.ndarray, residual: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 class Leak(NamedTuple):
-    """The information about beta without the controls, and with them."""
+    """The information about beta, as more and more is controlled for."""
 
-    total: np.ndarray
-    residual: np.ndarray
+    total: np.ndarray  # beside the constants alone
+    residual: np.ndarray  # beside the readers' outputs too
+    used: np.ndarray  # and beside the pictures' own means of x
 
     def widening(self) -> np.ndarray:
         """By what factor the controls widen each coefficient's standard error."""
-        return np.sqrt(
-            np.linalg.inv(self.residual).diagonal() / np.linalg.inv(self.total).diagonal()
-        )
+        return np.sqrt(np.linalg.inv(self.used).diagonal() / np.linalg.inv(self.total).diagonal())
 
     def worst(self) -> tuple[float, np.ndarray]:
         """The highest R² of any combination of the variables, and its weights."""

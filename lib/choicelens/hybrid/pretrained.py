@@ -1,0 +1,176 @@
+"""A pretrained backbone as a fixed map from picture files to features."""
+
+import hashlib
+import json
+import math
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from joblib import Parallel, delayed
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from choicelens.data.images import ImageFiles
+from choicelens.errors import ChoiceError, unknown
+from choicelens.hybrid.feature_cache import FeatureCache
+from choicelens.hybrid.recipes import Recipe, is_folder
+from choicelens.training import has_bfloat16
+
+# A transformer's picture has about this many patches. Half as many left a third more of a room's
+# kind unread, and twice as many took twice as long for an eighth less.
+PATCHES = 108
+CONVOLUTION_STRIDE = 32
+WIDEST_ASPECT = 3.0
+ASPECTS_AN_OCTAVE = 5  # so that pictures of nearly one shape share a batch
+PICTURES_A_ROUND, BATCH = 256, 32
+FAMILIES_OF_ANY_SIZE = ["vision_transformer", "deit", "eva"]
+
+
+class Pretrained(nn.Module):
+    """A timm model without its classifier, which reads each picture in about its own shape.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+    settings : dict
+        Its `architecture`, the `mean` and `std` of its colours, the `side` of a square with the
+        pictures' area, the `step` of their width and height (zero if they must be that square),
+        and whether `bfloat16` may be used.
+    """
+
+    def __init__(self, model: nn.Module, settings: dict[str, Any]) -> None:
+        super().__init__()
+        self.model: Any = model.eval().requires_grad_(False)
+        self.settings = settings
+
+    @classmethod
+    def load(cls, recipe: Recipe) -> Self:
+        """The recipe's backbone, from the model hub or from a folder."""
+        import timm
+
+        name = source = str(recipe.backbone)
+        if not is_folder(name) and (not timm.is_model(name) or ":" in name):
+            raise unknown("backbone or folder", name, ["compact", *timm.list_pretrained()])
+        try:
+            architecture = name.partition(".")[0]
+            if is_folder(name):
+                architecture = json.loads(Path(name, "config.json").read_bytes())["architecture"]
+                source = f"local-dir:{name}"
+            model = _created(source, architecture, pretrained=True)
+        except Exception as error:  # the hub's client raises errors of several packages
+            raise ChoiceError(
+                f"The weights of `{name}` could not be loaded ({error}). Without a network, give "
+                "`backbone=` a local folder that holds a timm model's config.json and "
+                'model.safetensors, or use `backbone="compact"`, which needs no weights but sees '
+                "little of a photograph. On the command line the option is --backbone."
+            ) from error
+        config = model.pretrained_cfg
+        if getattr(model, "dynamic_img_size", False):
+            step = model.patch_embed.patch_size[0]
+            side = round(step * math.sqrt(PATCHES))
+        else:
+            step = 0 if config.get("fixed_input_size") else CONVOLUTION_STRIDE
+            side = config["input_size"][-1]
+        if recipe.resolution and not step:
+            raise ChoiceError(f"`{name}` reads only {side} pixels square, so omit `resolution`.")
+        settings = {"architecture": architecture, "mean": config["mean"], "std": config["std"]}
+        settings |= {"side": recipe.resolution or side, "step": step, "bfloat16": recipe.bfloat16}
+        return cls(model, settings)
+
+    @classmethod
+    def blank(cls, settings: dict[str, Any]) -> Self:
+        """A backbone into which saved weights can be loaded."""
+        import timm
+
+        if not timm.is_model(name := settings["architecture"]) or ":" in name:
+            raise unknown("backbone", name, timm.list_models())
+        return cls(_created(name, name, pretrained=False), settings)
+
+    @property
+    def device(self) -> torch.device:
+        """Where the weights are."""
+        return next(self.parameters()).device
+
+    @property
+    def uses_bfloat16(self) -> bool:
+        """Whether it is allowed, and the hardware has it."""
+        return self.settings["bfloat16"] and has_bfloat16(self.device)
+
+    @cached_property
+    def cache(self) -> FeatureCache:
+        """The features that these very weights and settings have given before."""
+        settings = self.settings | {"bfloat16": self.uses_bfloat16, "device": self.device.type}
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+        for tensor in self.state_dict().values():
+            digest.update(tensor.cpu().contiguous().numpy())
+        return FeatureCache(digest.hexdigest()[:16])
+
+    def shape_for(self, width: int, height: int) -> tuple[int, int]:
+        """The width and height at which a picture is read."""
+        side, step = self.settings["side"], self.settings["step"]
+        if not step:
+            return side, side
+        octaves = math.log2(np.clip(width / height, 1 / WIDEST_ASPECT, WIDEST_ASPECT))
+        stretch = 2 ** (round(octaves * ASPECTS_AN_OCTAVE) / ASPECTS_AN_OCTAVE / 2)
+        across, down = (max(1, round(side * factor / step)) for factor in (stretch, 1 / stretch))
+        return step * across, step * down
+
+    @torch.inference_mode()
+    def forward(self, pixels: Tensor) -> Tensor:
+        """From (pictures, height, width, 3) bytes to (pictures, features)."""
+        pixels = pixels.to(self.device)
+        mean, std = (
+            torch.tensor(self.settings[key], device=self.device) for key in ("mean", "std")
+        )
+        pictures = ((pixels / 255 - mean) / std).permute(0, 3, 1, 2)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.uses_bfloat16):
+            if not getattr(self.model, "dynamic_img_size", False):
+                return self.model(pictures).float()
+            tokens = self.model.forward_features(pictures).float()
+        # The class token says what a picture is of, and the mean patch what it is made of.
+        patches = tokens[:, self.model.num_prefix_tokens :]
+        return torch.cat([tokens[:, 0], patches.mean(dim=1)], dim=1)
+
+    def features(self, images: ImageFiles, positions: np.ndarray, *, progress: bool) -> np.ndarray:
+        """(pictures, features) for some positions among the files, computed only if not cached."""
+        contents = [images.content(position) for position in positions]
+        found = self.cache.read(contents)
+        missing = [
+            at for at, content in zip(positions, contents, strict=True) if content not in found
+        ]
+        options = {"unit": "picture", "leave": False, "disable": not (progress and missing)}
+        with tqdm(desc="Reading pictures", total=len(missing), **options) as bar:
+            for start in range(0, len(missing), PICTURES_A_ROUND):
+                computed = self._computed(images, missing[start : start + PICTURES_A_ROUND])
+                self.cache.write(computed)  # round by round, so that an interruption loses little
+                found |= computed
+                bar.update(len(computed))
+        return np.array([found[content] for content in contents])
+
+    def _computed(self, images: ImageFiles, positions: list[int]) -> dict[int, np.ndarray]:
+        decode = delayed(images.at_size)
+        pictures = Parallel(-1, "threading")(
+            decode(position, self.settings["side"], self.shape_for) for position in positions
+        )
+        by_shape = defaultdict(list)
+        for position, picture in zip(positions, pictures, strict=True):
+            by_shape[picture.shape].append((images.content(position), picture))
+        computed: dict[int, np.ndarray] = {}
+        for alike in by_shape.values():
+            for start in range(0, len(alike), BATCH):
+                contents, batch = zip(*alike[start : start + BATCH], strict=True)
+                features = self(torch.from_numpy(np.stack(batch))).cpu().numpy()
+                computed |= zip(contents, features, strict=True)
+        return computed
+
+
+def _created(source: str, architecture: str, *, pretrained: bool) -> Any:
+    import timm
+
+    any_size = timm.models.is_model_in_modules(architecture, FAMILIES_OF_ANY_SIZE)
+    options: dict[str, Any] = {"dynamic_img_size": True} if any_size else {}
+    return timm.create_model(source, pretrained=pretrained, num_classes=0, **options)

@@ -1,0 +1,23 @@
+"""A network's weights as named arrays, for a saved fit."""
+
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from choicelens.training import choose_device
+
+Module = TypeVar("Module", bound=torch.nn.Module)
+
+
+def of(key: object, module: torch.nn.Module) -> dict[str, np.ndarray]:
+    """A module's weights, with names that begin with a key."""
+    state = module.state_dict()
+    return {f"{key}.{name}": tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
+
+
+def into(key: object, module: Module, arrays: dict[str, np.ndarray]) -> Module:
+    """The module with the weights that `of` gave under that key, on the default device."""
+    state = {name: torch.tensor(arrays[f"{key}.{name}"]) for name in module.state_dict()}
+    module.load_state_dict(state)
+    return module.to(choose_device())

@@ -1,0 +1,1 @@
+"""The default estimator's statistics: from readers' `r` and `m` to coefficients. No torch."""

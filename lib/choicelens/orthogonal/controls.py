@@ -1,0 +1,146 @@
+"""A logit on x with the readers' outputs as controls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from choicelens.data.design import CONSTANT, centred
+from choicelens.logit.likelihood import Derivatives, Likelihood
+from choicelens.logit.newton import MAX_ITERATIONS, maximise
+from choicelens.orthogonal.study import Reading, Study
+
+# Directions in which m varies less than this, where x varies by one, are dropped as rounding.
+LEAST_CONTROL_VARIANCE = 1e-3
+# A normal prior with a spread of ten on each control's coefficient. Against the data it is nothing,
+# but it keeps the fit finite if a fold has an alternative that nobody in it chose.
+CONTROL_PRECISION = 0.01
+HELD = 1e6  # the precision that holds a coefficient in place, as a multiple of its information
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeLikelihood(Likelihood):
+    """A likelihood with a ridge penalty, which pulls some coefficients towards a centre."""
+
+    precision: np.ndarray = field(kw_only=True)
+    centre: np.ndarray = field(kw_only=True)
+
+    def __call__(self, beta: np.ndarray) -> Derivatives:
+        value, gradient, information = super().__call__(beta)
+        pull = self.precision * (beta - self.centre)
+        value -= pull @ (beta - self.centre) / 2
+        return Derivatives(value, gradient - pull, information + np.diag(self.precision))
+
+    def maximum(self) -> tuple[np.ndarray, Derivatives]:
+        """The best coefficients, and the derivatives there."""
+        return maximise(self, self.centre, self(self.centre), MAX_ITERATIONS)
+
+
+class FoldControls(NamedTuple):
+    """Where the controls from one fold of one reader stand among the coefficients."""
+
+    places: np.ndarray  # that of r comes first
+    basis: np.ndarray  # (1 + variables, controls): from r and m to the controls
+
+
+class ControlledLogit:
+    """The logit on x, constants, every reading, and the pictures' own means of x.
+
+    The attributes `of_...` hold the positions of each kind of coefficient.
+
+    Parameters
+    ----------
+    study : Study
+    readings : sequence of Reading
+    """
+
+    def __init__(self, study: Study, readings: Sequence[Reading]) -> None:
+        self.study, plain = study, study.likelihood
+        self._controls: dict[str, np.ndarray] = {}  # each (alternatives, cases)
+        by_fold = [self._add_reading(reading) for reading in readings]
+        further = [name for reading in readings for name in self._add(reading.further)]
+        # Mundlak (1978): given its picture's mean, x varies only within pictures.
+        within = study.variation.within
+        means = self._add((study.variation.means / study.spreads)[..., within])
+
+        chooser = dict(plain.design.chooser)
+        for folds in [reading.folds for reading in readings if reading.folds is not None][:1]:
+            del chooser[CONSTANT]  # a fold's networks have constants of their own
+            chooser |= {f"fold {k}": (folds == k).astype(float) for k in np.unique(folds)}
+        generic = plain.design.generic | self._controls
+        self.design = replace(plain.design, generic=generic, chooser=chooser)
+
+        self.of_beta = self._places(plain.design.slopes)
+        self.of_further, self.of_means = self._places(further), self._places(means)
+        self.of_readers = np.setdiff1d(self._places([*self._controls]), self.of_means)
+        self.of_rest = np.setdiff1d(np.arange(len(self.design.names)), self.of_beta)
+        self.of_constants = np.setdiff1d(self.of_rest, self._places([*self._controls]))
+        self.by_fold = [
+            [FoldControls(self._places(names), basis) for names, basis in folds]
+            for folds in by_fold
+        ]
+        precision = np.zeros(len(self.design.names))
+        precision[self.of_rest] = CONTROL_PRECISION * plain.weights.mean()
+        self.likelihood = RidgeLikelihood(
+            self.design, plain.chosen, plain.weights, precision=precision, centre=0 * precision
+        )
+
+    def _places(self, names: list[str]) -> np.ndarray:
+        return np.array([self.design.names.index(name) for name in names], np.intp)
+
+    def _add(self, columns: np.ndarray | None) -> list[str]:
+        """Add (cases, alternatives, controls) to the model, and return their names."""
+        if columns is None:
+            return []
+        names = [f"control {len(self._controls) + i}" for i in range(columns.shape[-1])]
+        values = np.ascontiguousarray((columns * self.study.available[..., None]).T)
+        self._controls |= dict(zip(names, values, strict=True))
+        return names
+
+    def _add_reading(self, reading: Reading) -> list[tuple[list[str], np.ndarray]]:
+        """Add each fold's r and m, which are zero on the other folds."""
+        available = self.study.available
+        outputs = np.dstack([reading.r, reading.m])
+        m = centred(reading.m, available)
+        folds = np.zeros(len(outputs), int) if reading.folds is None else reading.folds
+        added = []
+        for cases in (folds == fold for fold in np.unique(folds)):
+            basis = _basis(m[cases], available[cases], self.study.spreads)
+            added.append((self._add(outputs @ basis * cases[:, None, None]), basis))
+        return added
+
+    def part(self, theta: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """(cases, alternatives): what the coefficients at some places add to the utilities."""
+        return self.design.utilities(theta * np.isin(np.arange(len(theta)), places)).T
+
+    def refit_for_prediction(
+        self, theta: np.ndarray, of_held: np.ndarray, *, positive_r: bool
+    ) -> np.ndarray:
+        """Refit without the controls that new data lack, holding some coefficients as they are.
+
+        With `positive_r`, no reader's r gets a minus sign, which would undo its monotonicity.
+        """
+        held = np.isin(np.arange(len(theta)), [*of_held, *self.of_further, *self.of_means])
+        centre = np.zeros_like(theta)
+        centre[of_held] = theta[of_held]
+        of_r = np.array([fold.places[0] for folds in self.by_fold for fold in folds], np.intp)
+        firm = HELD * self.likelihood(theta).information.diagonal()
+        while True:
+            precision = np.where(held, firm, self.likelihood.precision)
+            theta, _ = replace(self.likelihood, precision=precision, centre=centre).maximum()
+            theta[held] = centre[held]
+            if not positive_r or not (flipped := theta[of_r] < 0).any():
+                return theta
+            held[of_r[flipped]] = True
+
+
+def _basis(m: np.ndarray, available: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """(1 + variables, controls): r as it is, and m as uncorrelated columns of unit variance."""
+    # What is the same in every case belongs to the constants.
+    means = m.sum(axis=0) / np.maximum(available.sum(axis=0), 1)[:, None]
+    rows = (m - means)[available] / spreads
+    variances, directions = np.linalg.eigh(rows.T @ rows / len(rows))
+    kept = variances > LEAST_CONTROL_VARIANCE
+    return block_diag(1.0, directions[:, kept] / np.sqrt(variances[kept]) / spreads[:, None])

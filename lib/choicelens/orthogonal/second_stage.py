@@ -1,0 +1,143 @@
+"""The second stage of the default estimator: beta, given what the readers made of their inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from choicelens.logit.covariance import covariance
+from choicelens.orthogonal.allowance import allowances
+from choicelens.orthogonal.controls import ControlledLogit
+from choicelens.orthogonal.findings import LEAST_PICTURES, Findings
+from choicelens.orthogonal.leakage import Leak, judge, partial_out
+from choicelens.orthogonal.picture_effects import picture_effects
+from choicelens.orthogonal.study import Reading, Study
+from choicelens.orthogonal.variation import ONCE
+
+UPPER_ERRORS = 1.645  # the allowance uses the missed variance's upper 95% limit
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """How to make utilities of x and of the readers' outputs.
+
+    Attributes
+    ----------
+    beta : ndarray, (variables,)
+        Arbitrary where a coefficient is withheld.
+    constants : ndarray, (alternatives,)
+    mixes : list of ndarray, each (folds, 1 + variables)
+        For each reader, the weights of r and m. The folds' utilities are to be averaged.
+    own : ndarray, (units,), or None
+        Where pictures recur, each one's whole utility, which replaces the readers' for it.
+    """
+
+    beta: np.ndarray
+    constants: np.ndarray
+    mixes: list[np.ndarray]
+    own: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The result of the second stage.
+
+    Attributes
+    ----------
+    beta : ndarray, (variables,)
+    covariance : ndarray, (variables, variables)
+    llf : float
+        Of the logit with the controls, and without the pictures' effects.
+    findings : Findings
+    predictor : Predictor
+    """
+
+    beta: np.ndarray
+    covariance: np.ndarray
+    llf: float
+    findings: Findings
+    predictor: Predictor
+
+
+def second_stage(
+    study: Study, readings: Sequence[Reading], *, allowance: float = 1.0, monotone: bool = False
+) -> Estimate:
+    """Estimate beta from the part of x that no reader predicts, and bound what they missed.
+
+    Parameters
+    ----------
+    study : Study
+    readings : sequence of Reading
+        One for each reader. Beta is right if any of them has `r` or `m` right.
+    allowance : float, default 1
+        The multiple of the default bound by which the intervals are extended.
+    monotone : bool, default False
+        Whether predictions must keep the direction of each reader's `r`.
+
+    Returns
+    -------
+    Estimate
+    """
+    logit, showings = ControlledLogit(study, readings), study.showings
+    likelihood, of_beta = logit.likelihood, logit.of_beta
+    theta, top = likelihood.maximum()
+    llf = top.value + likelihood.precision @ theta**2 / 2
+    of_seen = np.concatenate([logit.of_constants, logit.of_readers])
+    leak = Leak(
+        total=partial_out(top.information, of_beta, logit.of_constants),
+        residual=partial_out(top.information, of_beta, of_seen),
+        used=partial_out(top.information, of_beta, logit.of_rest),
+    )
+    within, designs = study.variation.within, study.variation.designs
+    revealed, withheld = judge(leak.total, leak.residual, exempt=within)
+    pictures = 0 if showings is None else len(np.unique(showings.groups))
+    if 0 < pictures < LEAST_PICTURES:
+        withheld |= ~within
+
+    effects = None
+    if showings is not None and showings.recurring_share > 0 and set(designs) != {ONCE}:
+        effects = picture_effects(logit, showings, theta)
+        theta, variance = effects.theta, effects.covariance
+        missed = effects.variance + UPPER_ERRORS * effects.variance_error
+    else:
+        variance = covariance(study.cov_type, likelihood, theta, top.information, study.data)
+        missed = 0.0
+    bounds = allowances(logit, theta, missed, withheld) if allowance else np.zeros(len(of_beta))
+    findings = Findings(
+        leak=leak,
+        revealed=revealed,
+        withheld=withheld,
+        designs=None if showings is None else designs,
+        plain=study.plain[0][~study.likelihood.design.constants],
+        allowance=allowance * bounds + 0.0,  # adding zero clears the sign of a zero
+        multiple=allowance,
+        pictures=pictures,
+        missed=None if effects is None else effects.variance**0.5,
+    )
+    of_held = of_beta[~withheld] if effects is None else of_beta
+    predictor = _predictor(logit, theta, of_held, effects and effects.effects, monotone=monotone)
+    beta_variance = variance[np.ix_(of_beta, of_beta)]
+    return Estimate(theta[of_beta], beta_variance, llf, findings, predictor)
+
+
+def _predictor(
+    logit: ControlledLogit,
+    theta: np.ndarray,
+    of_held: np.ndarray,
+    effects: np.ndarray | None,
+    *,
+    monotone: bool,
+) -> Predictor:
+    study, refitted = logit.study, theta
+    if len(logit.of_further) or effects is not None:
+        refitted = logit.refit_for_prediction(theta, of_held, positive_r=monotone)
+    # A known picture is predicted by the whole model, and so that model's constants are kept.
+    constants = logit.part(refitted if effects is None else theta, logit.of_constants).mean(axis=0)
+    mixes = [
+        np.array([fold.basis @ refitted[fold.places] for fold in folds]) for folds in logit.by_fold
+    ]
+    own = None
+    if effects is not None and study.showings is not None:
+        read = logit.part(theta, np.concatenate([logit.of_readers, logit.of_means]))
+        own = effects + study.showings.totals(read) / study.showings.counts
+    return Predictor(refitted[logit.of_beta], constants, mixes, own)

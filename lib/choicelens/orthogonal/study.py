@@ -1,0 +1,91 @@
+"""What the second stage is given: the choices, and each reader's account of its inputs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from choicelens.data.choice_data import ChoiceData
+from choicelens.data.design import centred
+from choicelens.logit.likelihood import Derivatives, Likelihood
+from choicelens.logit.mnl import estimate
+from choicelens.orthogonal.showings import Showings
+from choicelens.orthogonal.variation import ONCE, Variation, variation
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What one reader makes of the pictures or columns that it was given.
+
+    Attributes
+    ----------
+    r : ndarray, (cases, alternatives)
+        The utility that it reads. No case's own choice may have gone into it.
+    m : ndarray, (cases, alternatives, variables)
+        Its prediction of each variable, in the variable's units.
+    folds : ndarray of int, (cases,), optional
+        If a separate model read each fold of cases, each fold gets coefficients of its own.
+    further : ndarray, (cases, alternatives, controls), optional
+        Controls that serve the estimate of beta, and take no part in predictions.
+    """
+
+    r: np.ndarray
+    m: np.ndarray
+    folds: np.ndarray | None = None
+    further: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Choices whose utility is `beta·x + r`.
+
+    Attributes
+    ----------
+    data : ChoiceData
+    likelihood : Likelihood
+        Of the logit on x and constants alone.
+    cov_type : {"classical", "robust", "cluster"}
+    showings : Showings, optional
+        Which picture each alternative shows. Drawn scenes and table columns have none.
+    levels : ndarray, (cases, alternatives, variables), optional
+        The variables as the table has them. They are needed beside `showings`.
+    """
+
+    data: ChoiceData
+    likelihood: Likelihood
+    cov_type: str
+    showings: Showings | None = None
+    levels: np.ndarray | None = None
+
+    @cached_property
+    def available(self) -> np.ndarray:
+        """(cases, alternatives): what could be chosen."""
+        return self.data.available.T
+
+    @cached_property
+    def picked(self) -> np.ndarray:
+        """(cases, alternatives): what was chosen."""
+        return self.likelihood.chosen[:, None] == np.arange(len(self.data.alts))
+
+    @cached_property
+    def x(self) -> np.ndarray:
+        """(cases, alternatives, variables), less each case's mean."""
+        return centred(self.likelihood.design.dense(), self.available)
+
+    @cached_property
+    def plain(self) -> tuple[np.ndarray, Derivatives]:
+        """The coefficients of the logit that ignores the readers, and its derivatives."""
+        return estimate(self.likelihood)
+
+    @cached_property
+    def spreads(self) -> np.ndarray:
+        """Each variable's root mean square within cases, weighted by the likelihood's curvature."""
+        information = self.plain[1].information.diagonal()[~self.likelihood.design.constants]
+        return np.sqrt(information / self.likelihood.weights.sum())
+
+    @cached_property
+    def variation(self) -> Variation:
+        """The design of each variable."""
+        if self.showings is None or self.levels is None:
+            return Variation([ONCE] * self.x.shape[-1], self.x)
+        return variation(self.levels, self.showings)
