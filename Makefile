@@ -42,7 +42,7 @@ reproduce:
 	$(BIN)/python experiments/summarise.py
 
 TRAINED := 05_learning_mnl 06_moral_machine 07_rendering 08_lmnl_bias 12_learned_masks 14_monotonicity
-RUNS := $(REAL)/0/03_bart_forecast.ipynb \
+RUNS := $(REAL)/0/03_bart_forecast.ipynb $(REAL)/0/16_photographs.ipynb \
 	$(foreach name,$(TRAINED),$(SEEDS:%=$(REAL)/%/$(name).ipynb)) \
 	$(foreach seed,0 1 2,$(REAL)/$(seed)/09_architectures.ipynb) \
 	$(foreach seed,$(SEEDS) 5 6 7 8 9,$(BUILD)/builtin/$(seed)/15_your_own_data.ipynb)
@@ -104,8 +104,8 @@ TIMED := $(BUILD)/benchmarks
 BENCHMARK := PYTHONPATH=experiments:$(PEERS)/lattice $(BIN)/python
 GROUPS := tables scenes files points fixed
 
-benchmarks: $(addprefix $(TIMED)/,logit_speed image_speed course_speed training_speed archive_speed \
-		lattice_peer interface_speed)
+benchmarks: $(addprefix $(TIMED)/,logit_speed image_speed photo_speed course_speed training_speed \
+		archive_speed lattice_peer interface_speed)
 	$(BIN)/python experiments/summarise.py
 
 $(TIMED)/training_speed $(TIMED)/archive_speed $(TIMED)/lattice_peer $(TIMED)/%.csv: \

@@ -55,6 +55,11 @@ def houses() -> str:
     return markdown(table.astype({"covered": float}).round(3).reset_index())
 
 
+def calibrated(scenarios: str) -> str:
+    table = stored("calibration_photographs")
+    return markdown(table[table["scenario"].str.contains(scenarios)].round(3))
+
+
 def backbones() -> str:
     resnet = stored("paper_profile").assign(network="ResNet18")
     compact = stored("table1").query("seed == 0").assign(network="compact")
@@ -226,9 +231,30 @@ median standard error over that of the full MNL, which has the column `Man`.
 
 {markdown(stored("calibration_images").round(3))}
 
+## Coverage on real photographs
+
+`experiments/calibrate_photographs.py`: the default L-MNL on simulated choices from
+`cl.simulate.listings`, among 2,140 photographs of rooms and 1,119 of streets. Price is 0.7 times
+the picture's quality plus noise, unless it is randomised. The oracle is the MNL that is given the
+quality. `coverage` is that of the 95% interval with its allowance, and `width` is its width as
+a multiple of the oracle's. With 40 replications, the Monte Carlo error of a coverage is 0.035.
+`kitchen` says that the photograph is of one.
+
+{calibrated("rooms|streets")}
+
+The same for simulated tables with an idle text column of 100 levels in `learn`, which get no
+allowance, and for simulated houses with the default readers and no erasing:
+
+{calibrated("idle|houses")}
+
+Real choices among snacks (notebook 16), with errors clustered by person:
+
+{markdown(stored("snacks").drop(columns="seed").round(3))}
+
 ## Simulated houses
 
-Notebook 15, ten simulations of 2,000 choices. `given` counts the estimates that were not withheld,
+Notebook 15, ten simulations of 2,000 choices, read by the compact network. The orthogonal fits'
+intervals include the allowance. `given` counts the estimates that were not withheld,
 and `its error` is the standard error of their mean. After erasing, the neural term's correlation
 with appeal is {stored("houses")["likeness"].min():.2f} or more.
 
@@ -264,8 +290,8 @@ On Swissmetro:
 
 SPEED = f"""# Benchmarks
 
-`make benchmarks` writes this page. The first two sections and `make report` use two cores, and the
-rest one. Compare times only within a section. All but the logits are from an AMD EPYC with
+`make benchmarks` writes this page. The first three sections and `make report` use two cores, and
+the rest one. Compare times only within a section. All but the logits are from an AMD EPYC with
 bfloat16. The data are simulated, except for the named data sets. The scripts are in
 `tests/benchmarks/`.
 
@@ -281,6 +307,15 @@ table. A peer that dies (here, out of memory) or is stopped is not tried at a la
 ## Scenes
 
 {markdown(stored("image_speed"))}
+
+## Photographs
+
+4,000 simulated choices among 2,140 real photographs of rooms, with prices that change between
+showings, from the table and the files to the fit. The loss is on 4,000 new choices among the same
+photographs, and the true price coefficient is −1. ResNet18 is pretrained, and is fine-tuned for 15
+epochs at 64 pixels with `method="joint"`. One run each.
+
+{markdown(stored("photo_speed").round(3))}
 
 ## Training and sweeps
 

@@ -1,3 +1,4 @@
+import choicelens as cl
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,6 +51,26 @@ def needs(name):
     """Skip a test, and say why, unless a real data file is at hand."""
     reason = f"real data: {name} is not in the folder that CHOICELENS_DATA names"
     return pytest.mark.skipif(not (data_folder() / name).exists(), reason=reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def feature_cache(tmp_path_factory):
+    """No test reads or writes the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CHOICELENS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def weights():
+    """Skip a test, and say why, unless the default backbone's weights can be had."""
+    from choicelens.hybrid.pretrained import Pretrained
+    from choicelens.hybrid.recipes import PHOTOGRAPHS
+
+    try:
+        Pretrained.load(PHOTOGRAPHS)
+    except cl.ChoiceError:
+        pytest.skip(f"pretrained weights: {PHOTOGRAPHS.backbone} cannot be downloaded")
 
 
 @pytest.fixture

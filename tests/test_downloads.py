@@ -6,11 +6,12 @@ import threading
 import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import choicelens as cl
 import pandas as pd
 import pytest
-from choicelens.data import downloads
+from choicelens.data import downloads, photographs
 
 
 @pytest.fixture
@@ -91,3 +92,32 @@ def test_nhts_is_read_from_the_official_zip(publish):
     publish("nhts2017_csv.zip", archive.getvalue())
     data = cl.datasets.nhts()
     assert [data.alts[j] for j in data.choices] == ["car", "bus", "rail"]
+
+
+def test_photographs_are_unpacked_and_checked_file_by_file(publish, monkeypatch, tmp_path):
+    files = {"images_main/stp00001.jpg": "pixels", "scoreTable.csv": "Image_ID,Preference\n1,0.5\n"}
+    for name, content in files.items():
+        (tmp_path / "expected" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "expected" / name).write_text(content)
+    expected = photographs.digest(tmp_path / "expected", pixels=True)
+    monkeypatch.setitem(photographs.DIGESTS, "streets", expected)
+
+    def serve(pixels):
+        archive, (repository, commit) = io.BytesIO(), photographs.STREETS
+        with zipfile.ZipFile(archive, "w") as file:
+            file.writestr("top/images_main/stp00001.jpg", pixels)
+            file.writestr("top/visualize/scoreTable.csv", files["scoreTable.csv"])
+            file.writestr("top/README.md", "not wanted")
+        (tmp_path / "site" / repository / "archive").mkdir(parents=True, exist_ok=True)
+        publish(name := f"{repository}/archive/{commit}.zip", archive.getvalue())
+        monkeypatch.setattr(
+            photographs, "GITHUB", downloads.SOURCES[name][0].removesuffix(f"/{name}")
+        )
+
+    serve("tampered")
+    with pytest.raises(cl.ChoiceError, match="not the published files"):
+        cl.datasets.photographs("streets")
+    assert not [*(tmp_path / "data/photos").iterdir()]
+    serve("pixels")
+    table = cl.datasets.photographs("streets")
+    assert table["quality"].item() == 0.5 and Path(table["photo"].item()).read_text() == "pixels"

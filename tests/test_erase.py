@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from choicelens.cli import main
+from choicelens.data import images
 from PIL import Image
 
 FORMULA, SIZE = "price + stars", 32
-QUICK = {"check_every": 25, "patience": 3, "progress": False}
+QUICK = {"backbone": "compact", "check_every": 25, "patience": 3, "progress": False}
 
 
 def market(folder, paint, cases=1200):
@@ -52,7 +53,7 @@ def before(folder):
 
 
 def test_the_audit_names_what_is_shown_and_where(before):
-    assert before.table["verdict"].tolist() == ["no leak found", "not identified", "not identified"]
+    assert before.table["verdict"].tolist() == ["identified", "not identified", "not identified"]
     assert before.unidentified == ["stars"] and before.worst_combination.abs().idxmax() == "stars"
     revealed, widening = before.table.loc["price", ["revealed", "widening"]]
     assert widening == pytest.approx((1 - revealed) ** -0.5, rel=0.1)
@@ -101,11 +102,19 @@ def test_a_total_can_leak_while_its_parts_do_not(before):
     np.testing.assert_allclose(found.worst_combination, 1, atol=0.05)
 
 
-def test_the_command_writes_a_fit_and_a_report(before, folder, tmp_path, capsys):
+def test_the_command_writes_a_fit_and_a_report(before, folder, tmp_path, capsys, monkeypatch):
+    decoded, decode = [], images._decode
+    monkeypatch.setattr(images, "_decode", lambda *given: decoded.append(1) or decode(*given))
     columns = "--case id --alt mode --choice chosen --image photo --image-size 32 --erase --json"
+    columns += " --backbone compact"
     command = ["fit", folder / "t.csv", "--formula", FORMULA, *columns.split(), "--out", tmp_path]
     assert main([*map(str, command)]) == 0
-    assert json.loads(capsys.readouterr().out)["params"] == cl.load(tmp_path).params.to_dict()
+    printed, fit = json.loads(capsys.readouterr().out), cl.load(tmp_path)
+    assert printed["params"] == fit.params.to_dict()
+    assert (
+        printed["lower"] == fit.conf_int()["lower"].to_dict() and printed["allowance"]["price"] < 0
+    )
+    assert len(decoded) == len(before.fit.data.table)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert page.count("data:image/png") == 4 and "What was erased" in page
     assert "<script" not in page and 'src="http' not in page

@@ -44,7 +44,7 @@ def shop(tmp_path_factory):
 
 def test_a_picture_for_each_alternative(shop, tmp_path):
     data = cl.ChoiceData.from_long(shop, image="photo")
-    fit = cl.lmnl("price + size", data, check_every=20, patience=3)
+    fit = cl.lmnl("price + size", data, backbone="compact", check_every=20, patience=3)
     assert fit.identified.to_dict() == {"price": True, "size": False}
     assert abs(fit.params["price"] + 1) < 3.5 * fit.bse["price"]
     assert cl.mnl("price + size", data).params["price"] > -0.4
@@ -104,7 +104,9 @@ def test_skipping_the_backdrop_equals_plain_convolutions(views, height, width, c
         5, 1, 1, 1, 1
     )
     pixels[torch.rand(pixels.shape) < changed] += 1
-    backbone = CompactBackbone([views, height, width, 3], pixels, Recipe(shift=0)).eval()
+    backbone = CompactBackbone(
+        [views, height, width, 3], pixels, Recipe(shift=0), scene=views == 1
+    ).eval()
     padded = torch.nn.functional.pad(pixels, (0, 0, 0, -width % 8, 0, -height % 8)).flatten(0, 1)
     maps = ((padded - backbone.colours[0, :3]) / backbone.colours[1, :3]).permute(0, 3, 1, 2)
     for layer, side in zip(backbone.layers, (4, 2, 1), strict=True):
@@ -118,7 +120,7 @@ def test_a_frozen_backbone_sees_each_picture_once(shop, monkeypatch):
     seen, forward = [], LargeBackbone.forward
     monkeypatch.setattr(LargeBackbone, "forward", lambda s, x: seen.append(len(x)) or forward(s, x))
     data = cl.ChoiceData.from_long(shop, image="photo", image_size=32)
-    fit = cl.lmnl("price", data, backbone="resnet18", frozen=True, check_every=20, patience=3)
+    fit = cl.lmnl("price", data, backbone="resnet18", frozen=True, method="joint")
     assert sum(seen) == 300 + 1  # and a blank one, for the width
     assert abs(fit.params["price"] + 1) < 3.5 * fit.bse["price"]
 
@@ -164,10 +166,12 @@ def test_inpainting_recovers_the_real_coefficients():
     assert abs(fit.score(test)["loss"] - full.score(test)["loss"]) < 0.005
 
 
-@pytest.mark.parametrize(("variables", "used"), [(2, [0, 1, 2, 3, 4, 5]), (20, [0, 1])])
-def test_the_control_drops_idle_directions_only_among_many_variables(variables, used):
+@pytest.mark.parametrize("variables", [1, 2, 9, 10, 20])
+def test_the_control_keeps_the_directions_that_predict_x_and_no_others(variables):
     torch.manual_seed(0)
-    rows = torch.linalg.qr(torch.randn(500, 6).double()).Q * torch.arange(10, 16)
-    x = torch.randn(500, variables).double() + rows[:, 1:2]
-    known = rows[:, used] @ torch.linalg.lstsq(rows[:, used], x).solution
+    axes = torch.linalg.qr(torch.randn(500, 6 + variables).double()).Q
+    rows, noise = axes[:, :6] * torch.arange(10, 16), axes[:, 6:] * 500**0.5
+    # In standard errors: one strong direction, and the others as chance would have them.
+    x = noise + axes[:, :6] @ torch.tensor([1, 9, 1, 1, 1, 1.0]).double()[:, None]
+    known = rows[:, :2] @ torch.linalg.lstsq(rows[:, :2], x).solution
     torch.testing.assert_close(rows @ _telling_fit(rows, x, [1, 2, 3], 500), known)

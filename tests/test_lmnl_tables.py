@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from choicelens.hybrid.leakage import judge
+from choicelens.orthogonal.leakage import judge
 from choicelens.training import choose_device
 
 FORMULA, LEARN = "price + quality", ["age", "style"]
@@ -34,6 +34,42 @@ def test_the_network_repairs_a_misspecified_logit(method, design):
     assert abs(plain.params["price"] + 1) > 6 * plain.bse["price"]
     new = cl.simulate.confounded(4000, seed=3, **design)
     assert fit.score(new)["loss"] < plain.score(new)["loss"] - 0.03
+
+
+@pytest.mark.parametrize("idle", ["text", "numbers"])
+def test_idle_columns_do_not_bring_the_confounding_back(idle):
+    errors = []
+    for seed in range(4):
+        data, rng = cl.simulate.confounded(500, seed), np.random.default_rng([seed, 1])
+        columns = {f"idle{i}": rng.normal(size=1000) for i in range(20)}
+        if idle == "text":
+            columns = {"idle": [f"z{level}" for level in rng.integers(100, size=1000)]}
+        fit = cl.lmnl(FORMULA, data.assign(**columns), learn=[*LEARN, *columns], progress=False)
+        errors.append((fit.params["price"] + 1) / fit.bse["price"])
+    assert abs(np.mean(errors)) < 1.5  # three errors of the mean; the network alone is near 4
+
+
+def test_a_category_that_confounds_is_controlled_for():
+    rng, rows = np.random.default_rng(0), 6000
+    zone, pull = rng.integers(60, size=rows), rng.normal(size=60)
+    table = pd.DataFrame(
+        {"id": np.arange(rows) // 2, "mode": ["a", "b"] * (rows // 2), "zone": zone}
+    )
+    table["price"] = 0.7 * pull[zone] + rng.normal(0, 0.7, rows)
+    utility = -table["price"] + pull[zone] + rng.gumbel(size=rows)
+    table["chosen"] = utility == utility.groupby(table["id"]).transform("max")
+    data = cl.ChoiceData.from_long(table)
+    fit, dummies = cl.lmnl("price", data, learn="C(zone)", **BRIEF), cl.mnl("price + C(zone)", data)
+    assert abs(fit.params["price"] - dummies.params["price"]) < fit.bse["price"]
+    assert fit.bse["price"] == pytest.approx(dummies.bse["price"], rel=0.1)
+
+
+def test_a_table_gets_an_allowance_on_request(shoppers):
+    fit, wary = (
+        cl.lmnl(FORMULA, shoppers, learn=LEARN, **BRIEF, **x) for x in ({}, {"allowance": 1})
+    )
+    assert (fit.allowance == 0).all() and wary.params.equals(fit.params)
+    assert wary.allowance["price"] < -0.5 and wary.allowance["quality"] == 0
 
 
 def test_a_determined_variable_is_withheld_and_the_others_are_not(leaky):

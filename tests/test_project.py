@@ -1,12 +1,14 @@
 """The repository's parts stay in step with each other."""
 
 import ast
+import doctest
 import json
 import re
 import shutil
 import subprocess
 import sys
 import tomllib
+from importlib import import_module
 from pathlib import Path
 
 import nbformat
@@ -17,8 +19,8 @@ from jupytext import TextFileContentsManager
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["errors", "checkout", "data", "logit", "scenes", "training", "monotone", "hybrid"]
-LAYERS += ["loading", "plots", "batch", "cli"]
+LAYERS = ["errors", "checkout", "data", "logit", "scenes", "orthogonal", "training", "monotone"]
+LAYERS += ["hybrid", "loading", "plots", "batch", "cli"]
 CONDA_NAMES = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base"}
 CONDA_NAMES["opencv-python-headless"] = "py-opencv"
 
@@ -92,7 +94,15 @@ def test_classical_work_does_not_import_torch():
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
 
 
-def test_the_readmes_example_runs(capsys, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "name", ["hybrid.lmnl", "data.choice_data", "data.simulated_houses", "data.simulated_listings"]
+)
+def test_the_docstrings_examples_run(name):
+    failed, attempted = doctest.testmod(import_module(f"choicelens.{name}"))
+    assert attempted and not failed
+
+
+def test_the_readmes_example_runs(weights, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))
     exec(example, names := {})

@@ -18,7 +18,19 @@ def test_a_saved_fit_says_and_predicts_what_it_did(path):
     table = folder.parent / f"simulated_{'dots' if fit.layout.image else 'trips'}.csv"
     predicted = pd.read_csv(folder / "predicted.csv", index_col=0)
     np.testing.assert_allclose(fit.predict(table), predicted, atol=1e-3)
-    assert str(fit).split() == (folder / "summary.txt").read_text("utf-8").split()
+    # The closing words on leaks were untrue of photographs, and have changed.
+    said = (folder / "summary.txt").read_text("utf-8").partition("No leak found")[0].split()
+    assert str(fit).split()[: len(said)] == said and "No leak" not in str(fit)
+    assert (fit.allowance == 0).all()
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*/fit.json")), ids=lambda p: p.parent.name)
+def test_an_old_fit_can_be_saved_again(path, tmp_path):
+    fit = cl.load(path.parent)
+    table = path.parents[1] / f"simulated_{'dots' if fit.layout.image else 'trips'}.csv"
+    fit.save(tmp_path)
+    assert str(cl.load(tmp_path)) == str(fit)
+    pd.testing.assert_frame_equal(cl.load(tmp_path).predict(table), fit.predict(table))
 
 
 @pytest.mark.parametrize("release", sorted(RELEASED.iterdir()), ids=lambda path: path.name)

@@ -12,7 +12,17 @@ from sphinx.cmd.build import build_main
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 PAGES = ["CHANGELOG.md", "data/README.md", "docs/*.md", "reports/README.md", "reports/*.png"]
-MANUAL = ["tables", "logit", "images", "learning-mnl", "monotone", "sweeps", "api", "contributing"]
+MANUAL = [
+    "tables",
+    "logit",
+    "images",
+    "designs",
+    "learning-mnl",
+    "monotone",
+    "sweeps",
+    "api",
+    "contributing",
+]
 
 
 def contents(caption: str, pages: list[str]) -> str:

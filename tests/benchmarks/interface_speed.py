@@ -134,7 +134,10 @@ def files(clock, cases, folder):
     table, columns = folder / "houses.csv", ["id", "listing", "chosen"]
     clock("from_long, with images", cl.ChoiceData.from_long, table, *columns, image="photo")
     options = "--case id --alt listing --choice chosen --image photo --formula price+windows"
-    clock.command("fit --image --out", "fit", table, *options.split(), "--out", folder / "fit")
+    options += " --backbone compact"
+    clock.command(
+        "fit --image --out, compact", "fit", table, *options.split(), "--out", folder / "fit"
+    )
 
 
 def points(clock, count, folder):

@@ -4,7 +4,7 @@ import hashlib
 import math
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self, TypeGuard
 
@@ -95,7 +95,7 @@ class ImageFiles:
     decoded: np.ndarray
     shown: np.ndarray
     regions: dict[str, Box] | None = None
-    files: Sequence[File] = ()
+    files: Sequence[File] = field(default=(), repr=False)
 
     @classmethod
     def read(cls, paths: Sequence[Path], shown: np.ndarray, size: int) -> Self:

@@ -6,6 +6,8 @@ from scipy.sparse.csgraph import connected_components
 
 from choicelens.errors import ChoiceError
 
+SHARE_TOLERANCE = 0.01  # given up for a cut that keeps more cases
+
 
 def sides_by_picture(
     pictures: np.ndarray, test_share: float, seed: int
@@ -33,6 +35,6 @@ def sides_by_picture(
             f"A test share of {test_share} of {count} pictures leaves one side empty. Each side "
             "needs cases whose pictures all lie on it."
         )
-    shares = before / np.maximum(before + after, 1)
-    cut = np.where(possible, np.abs(shares - test_share), np.inf).argmin()
+    misses = np.where(possible, np.abs(before / np.maximum(before + after, 1) - test_share), np.inf)
+    cut = np.where(misses <= misses.min() + SHARE_TOLERANCE, before + after, 0).argmax()
     return lowest > cut, highest <= cut

@@ -99,6 +99,13 @@ class HybridFit(Fit):
         return (super().allowance + self.findings.allowance).rename("allowance")
 
     @property
+    def errors(self) -> str:
+        """The kind of the standard errors, in words."""
+        if self.findings is None or self.findings.missed is None:
+            return super().errors
+        return "by picture" if self.cov_type == "classical" else f"by picture, and {super().errors}"
+
+    @property
     def design(self) -> pd.Series:
         """What each coefficient rests on: "within pictures", "catalogue" or "shown once".
 

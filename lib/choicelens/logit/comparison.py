@@ -28,15 +28,22 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
         name: {
             "cases": f"{fit.nobs:,.0f}",
             "log-likelihood": f"{fit.llf:.1f}",
-            "errors": DESCRIPTIONS.get(
-                fit.cov_type, fit.cov_type.replace("nonrobust", "classical")
-            ),
+            "errors": fit.errors if isinstance(fit, Fit) else _statsmodels_errors(fit.cov_type),
         }
         for name, fit in fits.items()
     }
     table = pd.concat([pd.concat(columns, axis=1, sort=False), pd.DataFrame(facts)]).fillna("")
     title = "Estimates" + bracketed(getattr(fit, "label", "") for fit in fits.values())
-    return Report(title, table, ["Standard errors in brackets."])
+    notes = ["Standard errors in brackets."]
+    for name, fit in fits.items():
+        if isinstance(fit, Fit) and len(extended := fit.allowance[fit.allowance.abs() > 0]):
+            amounts = ", ".join(f"{variable} {x:+#.{digits}g}" for variable, x in extended.items())
+            notes.append(f"They leave out the allowance for bias in {name}: {amounts}.")
+    return Report(title, table, notes)
+
+
+def _statsmodels_errors(cov_type: str) -> str:
+    return DESCRIPTIONS.get(cov_type, cov_type.replace("nonrobust", "classical"))
 
 
 def scoreboard(

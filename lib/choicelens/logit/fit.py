@@ -59,6 +59,11 @@ class Fit:
         return pd.Series(np.sqrt(np.diag(self.covariance)), index=self.params.index)
 
     @property
+    def errors(self) -> str:
+        """The kind of the standard errors, in words."""
+        return DESCRIPTIONS[self.cov_type]
+
+    @property
     def tvalues(self) -> pd.Series:
         """Estimates over their standard errors."""
         return self.params / self.bse
@@ -114,7 +119,7 @@ class Fit:
         return [
             f"{self.nobs:,.0f} cases; log-likelihood {self.llf:.3f}; "
             f"base {self.specification.base}.",
-            f"Standard errors are {DESCRIPTIONS[self.cov_type]}; the intervals are at 95%.",
+            f"Standard errors are {self.errors}; the intervals are at 95%.",
         ]
 
     def __repr__(self) -> str:

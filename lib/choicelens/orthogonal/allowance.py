@@ -14,6 +14,9 @@ CHANCE_ERRORS, NEGLIGIBLE_CORRELATION = 3.0, 0.2
 # Equal selection is a best guess and no bound, so a catalogue gets twice the bias that it implies.
 SELECTION_MARGIN = 2.0
 MOST_CORRELATION = 0.9  # of the missed utility with what is left of x
+# Of the variance of x - m. Without this limit, a missed utility as large as the seen could be all
+# that is left of a variable that is half revealed, and the bias would have no bound.
+MOST_SHARE_OF_REST = 0.4
 
 
 class Moments(NamedTuple):
@@ -25,8 +28,13 @@ class Moments(NamedTuple):
     link: float  # the covariance of x with the seen utility
 
 
-def seen_bias(moments: Moments) -> float:
-    """By how much leaving the seen utility out would move the coefficient.
+def assumed_bias(moments: Moments) -> float:
+    """The largest bias under equal selection, where nothing measures the missed utility.
+
+    With a bias b, x has the covariance `link + b predicted` with the seen utility, and `b left`
+    with the missed. If the missed utility is no larger than the seen, the second is at most the
+    first. And if it makes up a share f of what is left of x, then b is f / (1 - f) times the
+    coefficient of m. The tighter of the two bounds holds.
 
     Parameters
     ----------
@@ -35,9 +43,10 @@ def seen_bias(moments: Moments) -> float:
     Returns
     -------
     float
-        The omitted-variable bias, cov(x, seen) / var(x).
     """
-    return moments.link / (moments.predicted + moments.left)
+    _, predicted, left, link = moments
+    odds = MOST_SHARE_OF_REST / (1 - MOST_SHARE_OF_REST)
+    return link / max(left - predicted, predicted / odds)
 
 
 def equal_selection_bias(moments: Moments, missed: float) -> float:
@@ -94,7 +103,7 @@ def allowances(
             bias = SELECTION_MARGIN * equal_selection_bias(moments, missed)
             bounds[k] = -np.clip(bias, -most, most)
         else:
-            bounds[k] = -seen_bias(moments)
+            bounds[k] = -assumed_bias(moments)
     return bounds
 
 

@@ -14,6 +14,7 @@ BANDWIDTH = 2.0
 # A component's prior variance is its eigenvalue to this power. Above one, it leans on the leading
 # components, which read photographs better from few choices than the kernel's own prior.
 DECAY = 1.5
+MOST_SCORE = 6.0  # standard deviations; a feature that seldom fires would otherwise swamp the rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +31,9 @@ class Components:
     def learn(cls, embeddings: np.ndarray, count: int) -> Self:
         """Find at most `count` components of (pictures, features) embeddings."""
         mean, spread = embeddings.mean(axis=0), embeddings.std(axis=0)
-        # Columns may be in any units, but one that is nearly always zero must not be blown up.
-        spread = np.where(spread > 0, spread + 0.1 * np.median(spread), 1.0)
-        spread *= np.sqrt(max((((embeddings - mean) / spread) ** 2).sum(axis=1).mean(), 1e-12))
+        spread = np.where(spread > 0, spread, np.inf)  # columns may be in any units, or constant
         sample = np.random.default_rng(0).permutation(len(embeddings))[:LANDMARKS]
-        landmarks = ((embeddings[sample] - mean) / spread).astype(np.float32)
+        landmarks = _standardised(embeddings[sample], mean, spread).astype(np.float32)
         kernel = _kernel(landmarks, landmarks)
         kernel_mean = kernel.mean(axis=0)
         values, vectors = eigh(kernel - kernel_mean - kernel_mean[:, None] + kernel_mean.mean())
@@ -44,8 +43,14 @@ class Components:
 
     def __call__(self, embeddings: np.ndarray) -> np.ndarray:
         """(pictures, components)."""
-        kernel = _kernel((embeddings - self.mean) / self.spread, self.landmarks)
+        kernel = _kernel(_standardised(embeddings, self.mean, self.spread), self.landmarks)
         return (kernel - self.kernel_mean) @ self.axes
+
+
+def _standardised(embeddings: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Points whose mean squared distance from the centre is about one."""
+    scores = np.clip((embeddings - mean) / spread, -MOST_SCORE, MOST_SCORE)
+    return scores / np.sqrt(max(np.isfinite(spread).sum(), 1))
 
 
 def _kernel(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from choicelens.errors import listing
-from choicelens.orthogonal.allowance import SELECTION_MARGIN
+from choicelens.orthogonal.allowance import MOST_SHARE_OF_REST, SELECTION_MARGIN
 from choicelens.orthogonal.leakage import WITHHOLD_ABOVE, Leak
 from choicelens.orthogonal.variation import CATALOGUE, ONCE, WITHIN
 
@@ -34,8 +34,9 @@ ASSUMPTIONS = {
         "followed the missed utility as steeply as it follows the seen."
     ),
     ONCE: (
-        "The interval of {} assumes that what was missed would move the estimate the same way as "
-        "what was seen did, and at most {:.0%} as far."
+        "The interval of {} assumes a bias of at most {:.0%} of what it would be if the missed "
+        "utility were like the seen: as large, and followed as steeply by the variable, while "
+        f"making up no more than {MOST_SHARE_OF_REST:.0%} of the variable's unrevealed variance."
     ),
 }
 

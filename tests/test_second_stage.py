@@ -1,0 +1,246 @@
+"""The second stage alone, on simulated worlds whose r and m are known."""
+
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import choicelens as cl
+import numpy as np
+import pandas as pd
+import pytest
+from choicelens.logit.covariance import choose_cov_type
+from choicelens.logit.mnl import specify
+from choicelens.orthogonal import ridge
+from choicelens.orthogonal.allowance import Moments, assumed_bias, equal_selection_bias
+from choicelens.orthogonal.second_stage import second_stage
+from choicelens.orthogonal.showings import Showings
+from choicelens.orthogonal.study import Reading, Study
+from choicelens.orthogonal.variation import variation
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+from scipy.special import log_expit, logsumexp
+from sklearn.linear_model import Ridge
+
+TRUTH = np.array([-1.0, 0.5])
+
+
+def study_of(columns, utility, units=None, formula="price + rating", **roles):
+    cases, alts = utility.shape
+    table = pd.DataFrame(
+        {name: np.broadcast_to(x, (cases, alts)).ravel() for name, x in columns.items()}
+    )
+    table = table.assign(id=np.arange(cases).repeat(alts), mode=[*"abcde"[:alts]] * cases)
+    table["chosen"] = (utility == utility.max(axis=1, keepdims=True)).ravel()
+    data = cl.ChoiceData.from_long(table, **roles)
+    specification, likelihood = specify(formula, data, None)
+    showings = None if units is None else showings_of(units)
+    return Study(
+        data, likelihood, choose_cov_type(data, None), showings, specification.levels(data)
+    )
+
+
+def showings_of(units):
+    distinct, codes = np.unique(units, return_inverse=True)
+    return Showings(codes.reshape(units.shape), np.arange(len(distinct)))
+
+
+def world(
+    seed,
+    design,
+    *,
+    visible=1.0,
+    markup=0.7,
+    spread=0.7,
+    cases=1500,
+    pictures=300,
+    repeats=1,
+    **roles,
+):
+    """The reading is exact for the `visible` share of the quality, and blind to the rest."""
+    rng, shape = np.random.default_rng(seed), (cases, 3)
+    units = rng.integers(pictures, size=shape)
+    if design == "once":
+        units, pictures = np.arange(3 * cases).reshape(shape), 3 * cases
+    seen, missed, noise, rating = rng.normal(size=(4, pictures))[:, units]
+    if design == "within":
+        noise, rating = rng.normal(size=(2, *shape))
+    seen = seen * visible**0.5
+    quality = seen + missed * (1 - visible) ** 0.5
+    price = markup * quality + spread * noise
+    utility = -price + 0.5 * rating + quality + rng.gumbel(size=shape)
+    met = np.arange(cases) // repeats  # a person answers the same question again, in the same way
+    columns = {"price": price[met], "rating": rating[met], "quality": quality[met]}
+    columns |= {"person": met[:, None], "w": rng.lognormal(0, 0.7, (cases, 1))}
+    study = study_of(columns, utility[met], units[met], **roles)
+    reading = Reading(seen[met], np.dstack([markup * seen[met], 0 * seen]))
+    return SimpleNamespace(study=study, reading=reading, rng=rng)
+
+
+def errors_of(estimate):
+    return np.sqrt(estimate.covariance.diagonal())
+
+
+def replicated(count, **options):
+    worlds = (world(seed, **options) for seed in range(count))
+    estimates = [second_stage(each.study, [each.reading]) for each in worlds]
+    return (
+        np.array([estimate.beta for estimate in estimates]),
+        np.array([*map(errors_of, estimates)]),
+        np.array([estimate.findings.allowance for estimate in estimates]),
+    )
+
+
+def test_it_runs_without_torch():
+    modules = "choicelens.orthogonal.second_stage, choicelens.orthogonal.feature_reader"
+    code = f"import sys, {modules}; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_with_the_true_r_it_is_the_oracles_logit():
+    known = world(0, "once")
+    estimate = second_stage(known.study, [known.reading])
+    oracle = cl.mnl("price + rating + quality", known.study.data)
+    np.testing.assert_allclose(estimate.beta, oracle.params[["price", "rating"]], atol=1e-3)
+    np.testing.assert_allclose(errors_of(estimate), oracle.bse[["price", "rating"]], rtol=1e-3)
+    assert estimate.llf == pytest.approx(oracle.llf, abs=0.01)
+
+
+def test_one_right_output_among_several_readers_is_enough():
+    known = world(1, "once", cases=6000)
+    r, m = known.reading.r, known.reading.m
+    blind = Reading(known.rng.normal(size=r.shape), known.rng.normal(size=m.shape))
+    alone = second_stage(known.study, [blind])
+    assert alone.beta[0] > -0.4
+    for other in (Reading(r, blind.m[::-1]), Reading(blind.r[::-1], m, np.arange(6000) % 2)):
+        estimate = second_stage(known.study, [blind, other])
+        assert (abs(estimate.beta - TRUTH) < 3 * errors_of(estimate)).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"design": "once"},
+        {"design": "within", "visible": 0.3},
+        {"design": "within", "visible": 0.0, "markup": 0},
+        {"design": "within", "visible": 0.3, "weight": "w"},
+        {"design": "catalogue", "visible": 0.5, "markup": 0},
+        {"design": "catalogue", "visible": 0.5, "markup": 0, "repeats": 2, "person": "person"},
+    ],
+    ids=str,
+)
+def test_standard_errors_are_neither_too_small_nor_too_large(options):
+    betas, errors, _ = replicated(100, **options)
+    scores = (betas - TRUTH) / errors
+    assert (abs(scores.mean(axis=0)) < 0.4).all()
+    # The spread of 100 scores is known to 7%, and that of both coefficients' to about 5%.
+    assert 0.85 < scores.std() < 1.15
+
+
+def test_the_random_effect_agrees_with_quadrature():
+    """One alternative has the picture, so the exact likelihood is a product of 1-D integrals."""
+    rng, pictures, each = np.random.default_rng(0), 400, 10
+    x = rng.normal(size=(pictures, each))
+    x -= x.mean(axis=1, keepdims=True)
+    gap = x + rng.normal(0, 1, (pictures, 1)) + rng.logistic(size=x.shape)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+
+    def loss(theta):
+        utilities = (theta[0] + theta[1] * x)[..., None] + theta[2] * nodes
+        return -logsumexp(log_expit(np.sign(gap)[..., None] * utilities).sum(1), 1, weights).sum()
+
+    _, slope, spread = minimize(loss, [0, 1, 1]).x
+    units = np.column_stack([np.arange(pictures).repeat(each), np.full(x.size, pictures)])
+    pair = np.array([1, 0])
+    study = study_of({"x": x.reshape(-1, 1) * pair}, gap.reshape(-1, 1) * pair, units, "x")
+    estimate = second_stage(study, [])
+    assert estimate.beta[0] == pytest.approx(slope, abs=0.015)
+    assert estimate.findings.missed == pytest.approx(spread, abs=0.05)
+    assert estimate.findings.plain[0] < slope - 0.1  # what is corrected is no trifle
+
+
+@pytest.mark.parametrize(
+    ("design", "visible", "markup"),
+    [
+        ("catalogue", 0.9, 0.7),
+        ("catalogue", 0.4, 0.7),
+        ("catalogue", 0.6, -0.7),
+        ("once", 0.7, 0.7),
+    ],
+)
+def test_the_allowance_covers_what_the_errors_do_not(design, visible, markup):
+    options = {"visible": visible, "markup": markup, "cases": 4000, "pictures": 600}
+    betas, errors, allowances = replicated(10, design=design, **options)
+    bias, allowance = betas[:, 0] + 1, allowances[:, 0]
+    assert abs(bias.mean()) > 2 * errors[:, 0].mean()
+    assert (np.sign(allowance) == -np.sign(markup)).all() and (abs(allowance) > abs(bias)).all()
+    assert abs(allowance.mean()) < 5 * abs(bias.mean())
+    assert (allowances[:, 1] == 0).all()
+
+
+@pytest.mark.parametrize(("design", "markup"), [("within", 0.7), ("catalogue", 0), ("once", 0)])
+def test_there_is_no_allowance_within_pictures_or_for_a_randomised_price(design, markup):
+    allowances = replicated(10, design=design, visible=0.6, markup=markup)[2]
+    # A link passes for real about once in 300 times, and its allowance is then small.
+    assert np.count_nonzero(allowances) <= (design != "within") and abs(allowances).max() < 0.1
+
+
+@given(st.floats(0.05, 0.95), st.floats(0.2, 2), st.floats(0.2, 2), st.sampled_from([-1, 1]))
+def test_the_bounds_against_the_exact_bias_of_a_linear_world(visible, markup, noise, sign):
+    hidden, markup = 1 - visible, sign * markup
+    left = markup**2 * hidden + noise**2
+    bias = markup * hidden / left
+    seen = 1 - bias * markup  # the biased coefficient takes over this much of the seen utility
+    moments = Moments(seen**2 * visible, markup**2 * visible, left, markup * seen * visible)
+    assert equal_selection_bias(moments, hidden * noise**2 / left) == pytest.approx(bias)
+    assumptions_hold = hidden <= visible and markup**2 * hidden <= 0.4 * left
+    assert (assumed_bias(moments) / bias > 1 - 1e-9) == assumptions_hold
+
+
+def test_the_design_is_told_variable_by_variable():
+    rng = np.random.default_rng(0)
+    units = rng.integers(200, size=(1000, 3))
+    fixed, fee = rng.normal(size=(2, 200))[:, units]
+    changing, other, season = *rng.normal(size=(2, 1000, 3)), rng.normal(size=(1000, 1))
+
+    def designs(*variables, units=units):
+        return variation(np.dstack(variables), showings_of(units)).designs
+
+    within, catalogue = "within pictures", "catalogue"
+    assert designs(fixed, fee + changing) == [catalogue, within]
+    assert designs(fixed + season, fee + np.arange(3)) == [catalogue] * 2  # these cancel out
+    assert designs(fixed + season + changing, fee + 0.01 * other) == [within, catalogue]
+    assert designs(changing, changing + fee, other) == [catalogue, catalogue, within]
+    assert designs(changing, units=np.arange(3000).reshape(-1, 3) % 2990) == ["shown once"]
+
+
+def test_few_pictures_identify_only_what_changes_between_showings():
+    for design, withheld in {"catalogue": True, "within": False}.items():
+        known = world(0, design, pictures=20)
+        assert (second_stage(known.study, [known.reading]).findings.withheld == withheld).all()
+
+
+@pytest.mark.parametrize(
+    ("spread", "verdict", "words"),
+    [
+        (1.2, "identified", "% of the variance of `price`"),
+        (0.4, "weakly identified", "Weakly identified: `price`"),
+        (0.23, "not identified", "too weakly to report"),
+        (0.05, "not identified", "nothing is left"),
+    ],
+)
+def test_weak_identification_is_told_from_none(spread, verdict, words):
+    known = world(0, "once", spread=spread)
+    findings = second_stage(known.study, [known.reading]).findings
+    assert findings.verdicts.tolist() == [verdict, "identified"]
+    assert words in " ".join(findings.notes(pd.Index(["price", "rating"]), "images", ""))
+
+
+@given(st.integers(0, 99))
+def test_the_ridge_is_scikit_learns_on_differences(seed):
+    rng = np.random.default_rng(seed)
+    units, features = rng.integers(30, size=(80, 2)), rng.normal(size=(30, 5))
+    target, showings = rng.normal(size=(80, 2, 1)), Showings(units, np.arange(30))
+    system = ridge.equations(showings, features, target, np.full((80, 2), 2.0))
+    known = Ridge(alpha=4).fit(np.diff(features[units], axis=1)[:, 0], np.diff(target[..., 0]))
+    np.testing.assert_allclose(ridge.coefficients(system, 0, np.full(5, 0.5)), known.coef_.ravel())
