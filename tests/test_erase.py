@@ -63,7 +63,8 @@ def test_the_audit_names_what_is_shown_and_where(before):
 
 def test_erasing_takes_the_stars_and_leaves_the_appeal(before, folder, tmp_path):
     data = before.fit.data
-    cleaned, after = cl.erase_and_audit(FORMULA, data, before, **QUICK)
+    cleaned, after = cl.erase_and_audit(FORMULA, data, before)
+    assert after.options["backbone"] == "compact"
     some = np.arange(100)
     masks, pixels = cleaned.images.masks(some), data.images.pixels(some)
     assert masks[pixels[..., 1] > 200].mean() > 0.99 and masks[:, :, 24:].mean() < 0.05

@@ -6,7 +6,8 @@ from sphinx.application import Sphinx
 from sphinx.writers.html5 import HTML5Translator
 
 project = html_title = "choicelens"
-extensions = ["myst_nb", "sphinx.ext.autodoc"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+napoleon_use_ivar = True  # or an attribute that is also a member would be described twice
 default_role = "literal"
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False

@@ -191,7 +191,7 @@ def _fit_images(
     options.pop("erase", None)
     before = after = cl.audit(arguments.formula, data, **options)
     if arguments.erase:
-        _, after = cl.erase_and_audit(arguments.formula, data, before, **options)
+        _, after = cl.erase_and_audit(arguments.formula, data, before)
     _print(after.fit, as_json=arguments.json)
     if arguments.out:
         after.fit.save(arguments.out)

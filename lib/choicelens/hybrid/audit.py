@@ -26,7 +26,7 @@ class Audit:
     """What the default estimator found out about its own identification."""
 
     fit: HybridFit
-    training: dict[str, Any] = field(default_factory=dict)  # a detector's seed, device, progress
+    options: dict[str, Any] = field(default_factory=dict)  # those that made the fit
     locators: list[Locator] = field(default_factory=list)  # trained on the fit's data so far
 
     @property
@@ -94,7 +94,10 @@ class Audit:
         data = self.fit._read(None)
         targets = chosen_variables(variables, self.fit.specification.formula, data)
         if all(known.names != [*targets] for known in self.locators):
-            self.locators.append(locate(targets, data, **self.training))
+            shared = self.options.keys() & {"seed", "device", "progress"}
+            self.locators.append(
+                locate(targets, data, **{key: self.options[key] for key in shared})
+            )
         return next(known for known in self.locators if known.names == [*targets])
 
     def heat_maps(
@@ -159,9 +162,7 @@ def audit(formula: str, data: ChoiceData, base: Any = None, **options: Any) -> A
     fit = lmnl(formula, data, base, **options)
     if fit.params.empty:
         raise ChoiceError("The formula has no variable to audit.")
-    return Audit(
-        fit, {key: options[key] for key in ("seed", "device", "progress") if key in options}
-    )
+    return Audit(fit, options | {"base": base})
 
 
 def chosen_variables(

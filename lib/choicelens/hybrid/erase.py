@@ -43,7 +43,7 @@ def erase(
 
     If there are none, the data are returned as they are. Otherwise the result has passed a fresh
     audit, or this raises IdentificationError. An audit of these data, given as `variables`, saves
-    making one. `options`, such as `seed`, are those of `cl.audit`.
+    making one. `options`, such as `seed`, are those of `cl.audit`, and by default that audit's own.
     """
     return erase_and_audit(formula, data, variables, how, heat, **options)[0]
 
@@ -61,7 +61,9 @@ def erase_and_audit(
     require_one_of("`heat`", heat, HEATS)
     if data.images is None or "learn" in options:
         raise ChoiceError("Only images can be erased. Name their column with `image=`.")
-    if "embeddings" in options:
+    if isinstance(variables, Audit):  # the fresh audits must use the same readers
+        options = variables.options | options
+    if options.get("embeddings") is not None:
         raise ChoiceError("`embeddings` would not follow the erased pictures. Omit them.")
     if isinstance(data.images, Erased):
         raise ChoiceError("These images are erased already. Start again from the originals.")
@@ -75,7 +77,7 @@ def erase_and_audit(
         before = audit(formula, data, **options)
     if not (chosen := before.unidentified if variables is None else variables):
         return data, before
-    locator, options = before.locator(chosen), before.training | options
+    locator = before.locator(chosen)
     shape, obstacles = [*data.images.pixels(np.arange(1)).shape[2:]], []
     for plan in PLANS[how]:
         eraser = Eraser(locator, plan._replace(heat=heat), shape)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from choicelens.hybrid.fit import REFITTED, HybridFit
 from choicelens.hybrid.heads import HEADS
-from choicelens.hybrid.problem import Objective, Problem
+from choicelens.hybrid.problem import CaseProblem, Objective
 from choicelens.hybrid.utility import Member
 from choicelens.logit.covariance import covariance
 from choicelens.logit.likelihood import Derivatives
@@ -17,7 +17,7 @@ from choicelens.logit.mnl import estimate
 from choicelens.training import Schedule, train
 
 
-def fit_joint(problem: Problem, method: str) -> HybridFit:
+def fit_joint(problem: CaseProblem, method: str) -> HybridFit:
     """Beta as training leaves it, with the exact refit at the same network as `refitted`."""
     objective, recipe, cases = (
         Objective(problem),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,10 @@ from choicelens.errors import ChoiceError
 from choicelens.hybrid.embeddings import Embeddings
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.frozen import FrozenBackbone
-from choicelens.hybrid.inputs import Inputs, Views, as_terms
+from choicelens.hybrid.inputs import Inputs, as_terms
 from choicelens.hybrid.joint import fit_joint
 from choicelens.hybrid.orthogonal import fit_cases, fit_pictures
-from choicelens.hybrid.problem import Problem
+from choicelens.hybrid.problem import CaseProblem, Problem
 from choicelens.hybrid.ramps import with_monotone
 from choicelens.hybrid.recipes import Kind, choose_recipe
 from choicelens.logit.covariance import CovType, choose_cov_type
@@ -103,32 +103,35 @@ def lmnl(
     chooser = {CONSTANT: np.ones(len(data))} | likelihood.design.chooser
     likelihood = replace(likelihood, design=replace(likelihood.design, chooser=chooser))
     study, where = Study(data, likelihood, choose_cov_type(data, cov)), choose_device(device)
-    by_picture = method == "orthogonal" and kind in ("files", "embeddings")
-    if by_picture:  # the pictures are read one by one, so a case has no views
-        inputs, views = Inputs(None, False, {}, []), cast(Views, torch.zeros_like)
-    else:
-        terms = None if learn is None else as_terms(learn, data)
-        inputs, views = Inputs.prepare(data, terms, recipe.whole_scene)
-    if monotone:
-        if method in ("latent", "vae"):
-            raise ChoiceError('`monotone` needs `method="orthogonal"` or `method="joint"`.')
-        inputs = with_monotone(inputs, views, monotone, formula, data)
-    elif "monotone_by" in settings:
+    if monotone and method in ("latent", "vae"):
+        raise ChoiceError('`monotone` needs `method="orthogonal"` or `method="joint"`.')
+    if monotone and learn is None:
+        raise ChoiceError("A monotone column must be listed in `learn`.")
+    if not monotone and "monotone_by" in settings:
         raise ChoiceError("`monotone_by` needs `monotone`, to name the columns.")
     if "monotone_weight" in settings and recipe.monotone_by != "pointwise":
         raise ChoiceError('`monotone_weight` applies only to `monotone_by="pointwise"`.')
-    own = None if embeddings is None else Embeddings.checked(embeddings, data)
+    if method == "orthogonal" and kind in ("files", "embeddings"):
+        own = None if embeddings is None else Embeddings.checked(embeddings, data)
+        pictures = Inputs(learn=None, whole_scene=False, state={}, shape=[])
+        with seeded(seed, where):
+            return fit_pictures(
+                Problem(study, specification, recipe, pictures, where, seed, progress), own
+            )
+
+    terms = None if learn is None else as_terms(learn, data)
+    inputs, views = Inputs.prepare(data, terms, recipe.whole_scene)
+    if monotone:
+        inputs = with_monotone(inputs, views, monotone, formula, data)
     with seeded(seed, where):
         frozen = None
-        if recipe.frozen and not by_picture:
+        if recipe.frozen:
             frozen = FrozenBackbone(recipe, inputs.shape, views(torch.arange(len(data))[:16]))
             views = frozen.to(where)(data, inputs, standardise_anew=True)
             inputs = replace(inputs, features=frozen.encoder.width)
-        problem = Problem(
-            study, specification, recipe, inputs, views, where, seed, progress, frozen
+        problem = CaseProblem(
+            study, specification, recipe, inputs, where, seed, progress, frozen, views=views
         )
-        if by_picture:
-            return fit_pictures(problem, own)
         return fit_cases(problem) if method == "orthogonal" else fit_joint(problem, method)
 
 

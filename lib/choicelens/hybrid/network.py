@@ -15,6 +15,15 @@ EVALUATION_VALUES = 1_500_000  # inputs in one forward pass
 SAMPLE_CASES = 64
 
 
+def hidden_layers(recipe: Recipe, widths: list[int]) -> nn.Sequential:
+    """Dense layers from the first width to the last, with the recipe's units and dropout."""
+    layers = nn.Sequential()
+    for into, out in pairwise(widths):
+        activation = nn.GELU() if recipe.smooth else nn.ReLU()
+        layers.extend([nn.Linear(into, out), activation, nn.Dropout(recipe.dropout)])
+    return layers
+
+
 class Network(nn.Module):
     """From views to (cases, alternatives, outputs). Every output starts at zero.
 
@@ -35,10 +44,7 @@ class Network(nn.Module):
         self.skip = recipe.skip and bool(recipe.hidden)
         self.context = recipe.context and bool(recipe.hidden) and not one_view
         widths = [width * (1 + self.context), *recipe.hidden]
-        self.hidden = nn.Sequential()
-        for into, out in pairwise(widths):
-            activation = nn.GELU() if recipe.smooth else nn.ReLU()
-            self.hidden.extend([nn.Linear(into, out), activation, nn.Dropout(recipe.dropout)])
+        self.hidden = hidden_layers(recipe, widths)
         if recipe.smooth:
             # Near zero a smooth unit is almost linear, so the first layer starts wider.
             for parameter in self.hidden[:1].parameters():

@@ -13,7 +13,7 @@ from choicelens.hybrid.embeddings import Embeddings
 from choicelens.hybrid.feature_term import FeatureTerm
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.picture_features import PictureFeatures
-from choicelens.hybrid.problem import Objective, Problem
+from choicelens.hybrid.problem import CaseProblem, Objective, Problem
 from choicelens.hybrid.utility import Member
 from choicelens.orthogonal.feature_reader import FeatureReader, FeatureReading
 from choicelens.orthogonal.second_stage import Estimate, second_stage
@@ -71,7 +71,7 @@ def fit_pictures(problem: Problem, embeddings: Embeddings | None) -> HybridFit:
     return _assembled(problem, estimate, term=term, usual_residuals=guess.usual_residuals)
 
 
-def fit_cases(problem: Problem) -> HybridFit:
+def fit_cases(problem: CaseProblem) -> HybridFit:
     """Read drawn scenes or table columns case by case, with a network for each fold of persons."""
     study, objective = problem.study, Objective(problem)
     folds = cross_fit(objective)
@@ -83,25 +83,24 @@ def fit_cases(problem: Problem) -> HybridFit:
     pieces = None
     if (ramps := folds[0].utility.ramps) is not None:
         pieces = ramps.controls(problem.views(torch.arange(len(outputs))))
-    table = None if problem.inputs.learn is None else _read_table(problem)
-    # A scene's m is refitted on each fold. A table's folds share coefficients, since a set for each
-    # would inflate beta in a small sample.
-    own_coefficients = fold_of if table is None else None
-    readings = [Reading(outputs[..., 0], outputs[..., 1:] * to_x, own_coefficients, pieces)]
-    if table is not None:
-        readings.append(table[1].reading)
-    allowance, monotone = problem.recipe.allowance, pieces is not None
-    estimate = second_stage(study, readings, allowance=allowance, monotone=monotone)
-
-    residuals = np.abs(study.x - readings[0].m).max(axis=1)
-    usual, term = np.quantile(residuals, USUAL_RESIDUALS, axis=0), None
-    if table is not None:
-        guess = Guess.of(study, table[1].held_out)
+    m = outputs[..., 1:] * to_x
+    usual = np.quantile(np.abs(study.x - m).max(axis=1), USUAL_RESIDUALS, axis=0)
+    options: dict[str, Any] = {"allowance": problem.recipe.allowance, "monotone": ramps is not None}
+    if problem.inputs.learn is None:
+        # A scene's m is refitted on each fold, so each fold has coefficients of its own.
+        estimate = second_stage(study, [Reading(outputs[..., 0], m, fold_of)], **options)
+        term, guessed = None, to_x
+    else:
+        # A table's folds share theirs, since a set for each would inflate beta in a small sample.
+        features, read = _read_table(problem)
+        readings = [Reading(outputs[..., 0], m, further=pieces), read.reading]
+        estimate, guess = second_stage(study, readings, **options), Guess.of(study, read.held_out)
         closer = guess.usual_residuals < usual  # each variable is guessed by the better reader
-        usual = np.where(closer, guess.usual_residuals, usual)
-        term = _term(*table, estimate.predictor.mixes[1][0], guess, closer)
+        usual, guessed = np.where(closer, guess.usual_residuals, usual), to_x * ~closer
+        term = _term(features, read, estimate.predictor.mixes[1][0], guess, closer)
+
     # A prediction averages the folds, each with its own networks and coefficients.
-    members, guessed = [], to_x * (1 if table is None else ~closer)
+    members = []
     mixes = np.broadcast_to(estimate.predictor.mixes[0], (len(folds), 1 + len(to_x)))
     for fold, mix in zip(folds, mixes / len(folds), strict=True):
         members.append(Member(fold.utility, np.append(mix[0], 0 * to_x)))
@@ -109,7 +108,7 @@ def fit_cases(problem: Problem) -> HybridFit:
     return _assembled(problem, estimate, members=members, term=term, usual_residuals=usual)
 
 
-def _read_table(problem: Problem) -> tuple[TableFeatures, FeatureReading]:
+def _read_table(problem: CaseProblem) -> tuple[TableFeatures, FeatureReading]:
     """A second reader of table columns. An idle column distracts the network, but not this."""
     study, data = problem.study, problem.study.data
     views = problem.views(torch.arange(len(data))).numpy()

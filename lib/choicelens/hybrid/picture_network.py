@@ -1,7 +1,6 @@
 """Networks trained on the distinct pictures, whose held-out features go to the feature reader."""
 
 from copy import deepcopy
-from itertools import pairwise
 from typing import cast
 
 import numpy as np
@@ -11,7 +10,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from choicelens.hybrid.backbones import encoder
 from choicelens.hybrid.cross_fitting import MOST_CHECKS, VALIDATION_EVERY
-from choicelens.hybrid.network import EVALUATION_VALUES, SAMPLE_CASES
+from choicelens.hybrid.network import EVALUATION_VALUES, SAMPLE_CASES, hidden_layers
 from choicelens.hybrid.recipes import Recipe
 from choicelens.training import Schedule, train
 
@@ -44,10 +43,8 @@ class PictureNetwork(nn.Module):
         self.shape, self.outputs = shape, outputs
         views = None if sample is None else sample[:, None]
         self.encoder = encoder(recipe, [1, *shape], views, scene=outputs[0] > 1)
-        self.hidden, widths = nn.Sequential(), [self.encoder.width, *recipe.hidden]
-        for into, out in pairwise(widths):
-            activation = nn.GELU() if recipe.smooth else nn.ReLU()
-            self.hidden.extend([nn.Linear(into, out), activation, nn.Dropout(recipe.dropout)])
+        widths = [self.encoder.width, *recipe.hidden]
+        self.hidden = hidden_layers(recipe, widths)
         width = widths[0] + widths[-1]
         self.head = nn.Linear(width, outputs[0] * outputs[1])
         nn.init.zeros_(self.head.get_parameter("weight"))

@@ -25,17 +25,23 @@ class Problem:
     specification: Specification
     recipe: Recipe
     inputs: Inputs
-    views: Views
     device: torch.device
     seed: int
     progress: bool
-    frozen: FrozenBackbone | None
+    frozen: FrozenBackbone | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CaseProblem(Problem):
+    """A problem for networks that are trained case by case, with what they see of each."""
+
+    views: Views
 
 
 class Objective:
     """The choice loss and the control loss, on variables scaled to about unit size."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: CaseProblem) -> None:
         self.problem = problem
         likelihood, design = problem.study.likelihood, problem.study.likelihood.design
         preloaded, _ = problem.study.plain

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from choicelens.orthogonal import ridge
 from choicelens.orthogonal.controls import ControlledLogit
-from choicelens.orthogonal.showings import Showings, cross_products, with_constants
+from choicelens.orthogonal.showings import Showings, products_beyond_constants
 from choicelens.orthogonal.study import Reading, Study
 
 FOLDS = 5
@@ -167,7 +167,4 @@ def working_response(study: Study, readings: Sequence[Reading]) -> tuple[np.ndar
 
 def _squares(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each column's weighted sum of squares within cases, beyond the alternatives' constants."""
-    count, products = values.shape[-1], cross_products(with_constants(values), weights)
-    cross = products[:count, count:]
-    inverse = np.linalg.pinv(products[count:, count:], hermitian=True)
-    return (products[:count, :count] - cross @ inverse @ cross.T).diagonal()
+    return products_beyond_constants(values, weights).diagonal()

@@ -86,8 +86,9 @@ class Findings:
     @property
     def verdicts(self) -> np.ndarray:
         """For each variable, how well the data identify its coefficient."""
-        by_design = np.array([design == WITHIN for design in self.designs or []] or False)
-        verdicts = np.where(by_design | self.learned_something, "identified", "no verdict")
+        verdicts = np.where(
+            self._with_design(WITHIN) | self.learned_something, "identified", "no verdict"
+        )
         verdicts = np.where(self.leak.widening() > WEAK_WIDENING, "weakly identified", verdicts)
         return np.where(self.withheld, "not identified", verdicts)
 

@@ -115,7 +115,8 @@ def second_stage(
         missed=None if effects is None else effects.variance**0.5,
     )
     of_held = of_beta[~withheld] if effects is None else of_beta
-    predictor = _predictor(logit, theta, of_held, effects and effects.effects, monotone=monotone)
+    own = None if effects is None else effects.effects
+    predictor = _predictor(logit, theta, of_held, own, monotone=monotone)
     beta_variance = variance[np.ix_(of_beta, of_beta)]
     return Estimate(theta[of_beta], beta_variance, llf, findings, predictor)
 

@@ -109,3 +109,11 @@ def with_constants(values: np.ndarray) -> np.ndarray:
     cases, alts, _ = values.shape
     dummies = np.broadcast_to(np.eye(alts)[:, 1:], (cases, alts, alts - 1))
     return np.concatenate([values, dummies], axis=-1)
+
+
+def products_beyond_constants(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """As `cross_products`, after taking out a constant for each alternative."""
+    count, products = values.shape[-1], cross_products(with_constants(values), weights)
+    cross = products[:count, count:]
+    inverse = np.linalg.pinv(products[count:, count:], hermitian=True)
+    return products[:count, :count] - cross @ inverse @ cross.T

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from choicelens.orthogonal.leakage import partial_out
-from choicelens.orthogonal.showings import Showings, cross_products, with_constants
+from choicelens.orthogonal.showings import Showings, products_beyond_constants
 
 WITHIN, CATALOGUE, ONCE = "within pictures", "catalogue", "shown once"
 # With a twentieth of its information left, an interval is about as wide as an allowance makes it.
@@ -57,14 +56,10 @@ def variation(levels: np.ndarray, showings: Showings) -> Variation:
     if showings.recurring_share == 0 or count == 0:
         return Variation([otherwise] * count, levels)
     means = np.stack([_picture_means(levels[..., k], showings) for k in range(count)], axis=-1)
-
-    def information(values: np.ndarray) -> np.ndarray:
-        products = cross_products(with_constants(values), showings.available.astype(float))
-        return partial_out(products, np.arange(count), np.arange(count, len(products)))
-
     # Each given the others: two variables can both change while their difference never does.
-    total = information(levels)
-    within = information(levels - means) + 1e-9 * total
+    weights = showings.available.astype(float)
+    total = products_beyond_constants(levels, weights)
+    within = products_beyond_constants(levels - means, weights) + 1e-9 * total
     shares = np.linalg.inv(total).diagonal() / np.linalg.inv(within).diagonal()
     return Variation([WITHIN if x >= LEAST_WITHIN_SHARE else otherwise for x in shares], means)
 
