@@ -106,8 +106,8 @@ verdict.round(3).rename_axis(columns=data.label)
 # effect straight back to $\beta$.
 #
 # The orthogonal intervals are the widest, and the audit says why. Much of each variable can be
-# read. Its verdict is still "no leak found", since it keeps the word *leak* for a share past the
-# limit, which costs the coefficient and not just some precision.
+# read. Below the limit that costs only precision, and a variable that has lost over two thirds of
+# its information is called "weakly identified". Past the limit, its coefficient is withheld.
 
 # %% tags=["hide-input"]
 cl.plots.audit(report, title=f"What the scenes give away at congruence {congruence:g}")
@@ -144,9 +144,10 @@ stored
 # 2. **What was erased matters only through $\beta \cdot x$.** No test can check this.
 # 3. **The networks learn well enough.** The theory needs their errors to shrink as data grow. A
 #    confounder that the network cannot see is an omitted variable like any other, and the more
-#    cases you have, the narrower the interval that its bias has to fit into.
+#    cases you have, the narrower the interval that its bias has to fit into. Notebook 16 takes
+#    this up for photographs.
 # 4. **An audit can prove a leak, but not its absence.** A better network might read more. That is
-#    why the good verdict is "no leak found", and why a network that learned nothing gives none.
+#    why a network that learned nothing gives no verdict.
 #
 # ## Recap
 #

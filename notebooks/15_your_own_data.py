@@ -13,8 +13,8 @@
 # photographs show how appealing a place is, and they show the windows too. What are a window and a
 # unit of price worth?
 #
-# You will go from a CSV and a folder of JPEGs to coefficients that can be trusted, with the
-# library's defaults. To run it on your own data, change the parameters. It takes about two minutes.
+# You will go from a CSV and a folder of JPEGs to coefficients that can be trusted. To run it on
+# your own data, change the parameters. It takes about a minute.
 
 # %% tags=["parameters"]
 folder = ""  # holds your table and pictures; if empty, houses are simulated
@@ -40,6 +40,9 @@ simulated = not folder
 known_truth = simulated and formula == "price + windows"
 default_run = known_truth and (seed, source, profile) == (0, "builtin", "quick")
 scratch = tempfile.TemporaryDirectory()
+# Drawn houses are simple enough for the compact network. Your photographs get the default, which
+# also reads them with a pretrained backbone.
+options = {"seed": seed} | ({"backbone": "compact"} if simulated else {})
 
 # %% [markdown]
 # ## The data
@@ -82,7 +85,7 @@ cl.compare(fits)
 # ## Audit
 
 # %% tags=["nbval-ignore-output"]
-before = cl.audit(formula, data, seed=seed)
+before = cl.audit(formula, data, **options)
 fits["orthogonal"] = before.fit
 before
 
@@ -109,7 +112,7 @@ except cl.ChoiceError as error:
 
 # %% tags=["nbval-ignore-output"]
 try:
-    cleaned, after = cl.erase_and_audit(formula, data, before, seed=seed)
+    cleaned, after = cl.erase_and_audit(formula, data, before)
 except cl.ChoiceError as error:
     cleaned, after = data, before
     print(error)
@@ -122,6 +125,10 @@ fit
 # %% [markdown]
 # Look at what has gone. The coefficients assume that it mattered only through the table's
 # variables.
+#
+# Each interval reaches much further on one side. That is the *allowance* for what the network may
+# have missed, which nothing can measure when each picture appears only once. In the simulation it
+# missed almost nothing, but the library cannot know that. Notebook 16 explains the allowance.
 #
 # ## What did the network learn?
 
@@ -163,7 +170,7 @@ if default_run:
 #     --choice chosen --image photo --erase --out fitted
 # ```
 #
-# Photographs may need more than this small network: see [your own images](../docs/images.md).
+# [Your own images](../docs/images.md) describes the options.
 
 # %%
 fit.save(Path(scratch.name) / "fitted")
@@ -201,7 +208,8 @@ if "price" in fit.params:
 # %% [markdown]
 # ## Over ten simulations
 #
-# The stored result of ten seeds: each estimator's mean, and how often its interval covered.
+# The stored result of ten seeds: each estimator's mean, and how often its interval covered. The
+# orthogonal fits' intervals include their allowance.
 
 # %% tags=["hide-input"]
 stored = None
@@ -218,4 +226,4 @@ stored
 # - Sifringer, B. and Alahi, A. (2023). *Images in Discrete Choice Modeling: Addressing Data
 #   Isomorphism in Multi-Modality Inputs.* Section 4.6.
 #
-# This is the last notebook. The first is [01. Binary choice](01_binary_choice.ipynb).
+# Next: [16. Photographs, and what a network misses](16_photographs.ipynb)

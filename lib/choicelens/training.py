@@ -48,6 +48,11 @@ def has_bfloat16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
+def keep_freed_memory() -> None:
+    """Free one `ALLOCATOR_BLOCK`, after which each batch reuses the memory of the last."""
+    torch.empty(ALLOCATOR_BLOCK, dtype=torch.uint8)
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Make initial weights, batches and dropout repeatable; the caller's own stream is restored."""
@@ -71,7 +76,7 @@ def train(
     `groups` gives some parameters their own settings, as in `torch.optim`. `finished(step)` is
     asked after each step and can end the run. `progress` titles a progress bar.
     """
-    torch.empty(ALLOCATOR_BLOCK, dtype=torch.uint8)
+    keep_freed_memory()
     special = {id(parameter) for group in groups or [] for parameter in group["params"]}
     plain = [parameter for parameter in model.parameters() if id(parameter) not in special]
     optimiser = torch.optim.AdamW(

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections import defaultdict
+from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +19,7 @@ from choicelens.data.images import ImageFiles
 from choicelens.errors import ChoiceError, unknown
 from choicelens.hybrid.feature_cache import FeatureCache
 from choicelens.hybrid.recipes import Recipe, is_folder
-from choicelens.training import has_bfloat16
+from choicelens.training import has_bfloat16, keep_freed_memory
 
 # A transformer's picture has about this many patches. Half as many left a third more of a room's
 # kind unread, and twice as many took twice as long for an eighth less.
@@ -26,7 +27,8 @@ PATCHES = 108
 CONVOLUTION_STRIDE = 32
 WIDEST_ASPECT = 3.0
 ASPECTS_AN_OCTAVE = 5  # so that pictures of nearly one shape share a batch
-PICTURES_A_ROUND, BATCH = 256, 32
+PICTURES_A_ROUND = 512
+BATCH = 16  # on a CPU, a quarter faster than 32, whose activations no longer fit in the cache
 FAMILIES_OF_ANY_SIZE = ["vision_transformer", "deit", "eva"]
 
 
@@ -101,6 +103,17 @@ class Pretrained(nn.Module):
         return self.settings["bfloat16"] and has_bfloat16(self.device)
 
     @cached_property
+    def _working_model(self) -> Any:
+        """The model with its weights cast once, where autocast would cast them for every batch."""
+        if not self.uses_bfloat16:
+            return self.model
+        model = deepcopy(self.model)  # the original is what a fit saves
+        for layer in model.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                layer.bfloat16()
+        return model
+
+    @cached_property
     def cache(self) -> FeatureCache:
         """The features that these very weights and settings have given before."""
         settings = self.settings | {"bfloat16": self.uses_bfloat16, "device": self.device.type}
@@ -129,8 +142,8 @@ class Pretrained(nn.Module):
         pictures = ((pixels / 255 - mean) / std).permute(0, 3, 1, 2)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.uses_bfloat16):
             if not getattr(self.model, "dynamic_img_size", False):
-                return self.model(pictures).float()
-            tokens = self.model.forward_features(pictures).float()
+                return self._working_model(pictures).float()
+            tokens = self._working_model.forward_features(pictures).float()
         # The class token says what a picture is of, and the mean patch what it is made of.
         patches = tokens[:, self.model.num_prefix_tokens :]
         return torch.cat([tokens[:, 0], patches.mean(dim=1)], dim=1)
@@ -152,6 +165,7 @@ class Pretrained(nn.Module):
         return np.array([found[content] for content in contents])
 
     def _computed(self, images: ImageFiles, positions: list[int]) -> dict[int, np.ndarray]:
+        keep_freed_memory()
         decode = delayed(images.at_size)
         pictures = Parallel(-1, "threading")(
             decode(position, self.settings["side"], self.shape_for) for position in positions

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh
 from sklearn.metrics.pairwise import rbf_kernel
 
 LANDMARKS = 1000  # Nyström's method: the kernel is decomposed on a sample, so time is linear
@@ -36,7 +35,9 @@ class Components:
         landmarks = _standardised(embeddings[sample], mean, spread).astype(np.float32)
         kernel = _kernel(landmarks, landmarks)
         kernel_mean = kernel.mean(axis=0)
-        values, vectors = eigh(kernel - kernel_mean - kernel_mean[:, None] + kernel_mean.mean())
+        values, vectors = np.linalg.eigh(
+            kernel - kernel_mean - kernel_mean[:, None] + kernel_mean.mean()
+        )
         kept = np.flatnonzero(values > 1e-6 * len(values))[::-1][:count]
         axes = vectors[:, kept] * values[kept] ** (DECAY / 2 - 1)
         return cls(mean, spread, landmarks, kernel_mean, axes)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack
 
 from choicelens.orthogonal.showings import Showings, cross_products, deviations, with_constants
 
@@ -60,8 +59,15 @@ def equations(
 
 def coefficients(system: Equations, target: int, scales: np.ndarray) -> np.ndarray:
     """(features,): the posterior mean for one target, under priors with these spreads."""
-    factor = cho_factor(system.gram * np.outer(scales, scales) + np.eye(len(scales)))
-    return scales * cho_solve(factor, scales * system.moments[:, target])
+    return scales * np.linalg.solve(_precision(system, scales), scales * system.moments[:, target])
+
+
+def _precision(system: Equations, scales: np.ndarray) -> np.ndarray:
+    """Of the posterior, with each coefficient in units of its prior spread.
+
+    Only numpy solves it: scipy has threads of its own, and taking turns with numpy's is slow.
+    """
+    return system.gram * np.outer(scales, scales) + np.eye(len(scales))
 
 
 def learn_prior(
@@ -93,8 +99,8 @@ def learn_prior(
     best = Prior(np.zeros(len(blocks)), np.zeros(len(blocks)), -np.inf)
     for _ in range(ROUNDS):
         scales = np.sqrt(variances)[blocks]
-        root = np.linalg.cholesky(system.gram * np.outer(scales, scales) + np.eye(len(scales)))
-        inverse_root = lapack.dtrtri(root, lower=True)[0]
+        root = np.linalg.cholesky(_precision(system, scales))
+        inverse_root = np.linalg.inv(root)
         whitened = inverse_root @ (scales * moments)
         explained, determined = whitened @ whitened, 1 - (inverse_root**2).sum(axis=0)
         noise, fit = 1.0, explained / 2
