@@ -185,6 +185,18 @@ def test_there_is_no_allowance_within_pictures_or_for_a_randomised_price(design,
     assert np.count_nonzero(allowances) <= (design != "within") and abs(allowances).max() < 0.1
 
 
+def test_pictures_that_predict_a_variable_and_have_no_utility_need_no_allowance():
+    extended = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        units = rng.integers(300, size=(1500, 3))
+        seen, rest, idle = rng.normal(size=(3, 300))[:, units]
+        utility = rng.gumbel(size=units.shape) - seen - rest
+        study = study_of({"price": seen + rest}, utility, units, "price")
+        extended += second_stage(study, [Reading(idle, seen[..., None])]).findings.allowance.any()
+    assert extended <= 3  # one in twenty passes for real
+
+
 @given(st.floats(0.05, 0.95), st.floats(0.2, 2), st.floats(0.2, 2), st.sampled_from([-1, 1]))
 def test_the_bounds_against_the_exact_bias_of_a_linear_world(visible, markup, noise, sign):
     hidden, markup = 1 - visible, sign * markup

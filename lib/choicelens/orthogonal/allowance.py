@@ -11,6 +11,8 @@ from choicelens.orthogonal.variation import CATALOGUE, WITHIN
 # A link between x and the seen utility counts beyond three standard errors. Among few pictures even
 # a strong one falls short of that, so a correlation that is too large to ignore counts as well.
 CHANCE_ERRORS, NEGLIGIBLE_CORRELATION = 3.0, 0.2
+# Nor does a link count if the choices leave its sign open: the seen utility is then mostly noise.
+UTILITY_ERRORS = 2.0
 # Equal selection is a best guess and no bound, so a catalogue gets twice the bias that it implies.
 SELECTION_MARGIN = 2.0
 MOST_CORRELATION = 0.9  # of the missed utility with what is left of x
@@ -73,15 +75,19 @@ def equal_selection_bias(moments: Moments, missed: float) -> float:
 
 
 def allowances(
-    logit: ControlledLogit, theta: np.ndarray, missed: float, withheld: np.ndarray
+    logit: ControlledLogit,
+    theta: np.ndarray,
+    covariance: np.ndarray,
+    missed: float,
+    withheld: np.ndarray,
 ) -> np.ndarray:
     """How far each interval is to be extended, with its sign: minus the bound on the bias.
 
     Parameters
     ----------
     logit : ControlledLogit
-    theta : ndarray
-        Its coefficients.
+    theta, covariance : ndarray
+        Its coefficients, and their covariance.
     missed : float
         An upper estimate of the variance of the pictures' effects. Only a catalogue uses it.
     withheld : ndarray of bool
@@ -92,7 +98,7 @@ def allowances(
     ndarray, (variables,)
     """
     bounds = np.zeros(len(withheld))
-    columns = _Columns(logit, theta)
+    columns = _Columns(logit, theta, covariance)
     for k, design in enumerate(logit.study.variation.designs):
         if withheld[k] or design == WITHIN or (moments := columns.moments(k)) is None:
             continue
@@ -114,7 +120,7 @@ class _Columns:
     randomised variable to the rest of the utility.
     """
 
-    def __init__(self, logit: ControlledLogit, theta: np.ndarray) -> None:
+    def __init__(self, logit: ControlledLogit, theta: np.ndarray, covariance: np.ndarray) -> None:
         study = logit.study
         weights = study.available * study.likelihood.weights[:, None]
         every = logit.design.dense(constants=True)
@@ -125,6 +131,7 @@ class _Columns:
 
         self.given, self.controls = rows(given), rows(every[..., logit.of_readers])
         self.seen = self.controls @ theta[logit.of_readers]
+        self.covariance = covariance[np.ix_(logit.of_readers, logit.of_readers)]
         self.comparisons = weights.sum() - study.likelihood.weights.sum()
         cases = np.nonzero(study.available)[0]
         self.clusters = cases if study.data.persons is None else study.data.persons[cases]
@@ -141,7 +148,9 @@ class _Columns:
         by_cluster = np.bincount(self.clusters, x * seen)
         by_chance = CHANCE_ERRORS * self.inflation * np.linalg.norm(by_cluster)
         negligible = NEGLIGIBLE_CORRELATION * np.linalg.norm(x) * np.linalg.norm(seen)
-        if abs(x @ seen) <= min(by_chance, negligible):
+        slopes = x @ self.controls
+        by_noise = UTILITY_ERRORS * np.sqrt(slopes @ self.covariance @ slopes)
+        if abs(x @ seen) <= max(min(by_chance, negligible), by_noise):
             return None
         left = _residuals(x, np.hstack([others, self.controls]))
         sums = np.array([seen @ seen, x @ x - left @ left, left @ left, x @ seen])

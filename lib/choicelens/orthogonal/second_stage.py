@@ -102,7 +102,7 @@ def second_stage(
     else:
         variance = covariance(study.cov_type, likelihood, theta, top.information, study.data)
         missed = 0.0
-    bounds = allowances(logit, theta, missed, withheld) if allowance else np.zeros(len(of_beta))
+    bounds = allowances(logit, theta, variance, missed, withheld) if allowance else 0.0 * revealed
     findings = Findings(
         leak=leak,
         revealed=revealed,
