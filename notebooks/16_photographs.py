@@ -160,11 +160,11 @@ cl.plots.legend(ax)
 #
 # In most surveys a picture comes back with different prices. We can then compare the picture with
 # itself. Mundlak (1978) showed that it is enough to add the picture's own mean price
-# $\bar{x}_i$ as a control:
+# ${\bar{x}}_i$ as a control:
 #
-# $$V_{it} = \beta\,x_{it} + \gamma\,\bar{x}_i + u_i.$$
+# $$V_{it} = \beta\,x_{it} + \gamma\,{\bar{x}}_i + u_i.$$
 #
-# Given $\bar{x}_i$, the price varies only between the showings $t$ of picture $i$, and nothing in
+# Given ${\bar{x}}_i$, the price varies only between the showings $t$ of picture $i$, and nothing in
 # the picture can go with that. No reader is needed at all.
 
 # %% tags=["nbval-ignore-output"]
@@ -217,7 +217,7 @@ variances.round(2).to_frame("missed variance").rename_axis(columns=catalogue.lab
 # regression of $x$ on each has the same slope:
 #
 # $$\frac{\operatorname{cov}(x,\; s + b\,m)}{\operatorname{var}(s + b\,m)}
-# = \frac{b \operatorname{var}(x - m)}{\sigma^2 + b^2 \operatorname{var}(x - m)}.$$
+# = \frac{b\,\operatorname{var}(x - m)}{\sigma^2 + b^2\,\operatorname{var}(x - m)}.$$
 #
 # Everything here but $b$ has been measured, so we can solve for it.
 
@@ -261,11 +261,11 @@ bounded
 # assumes two more things.
 #
 # First, the missed utility is no larger than the seen. The price then covaries with it no more than
-# with the seen, so $b \operatorname{var}(x - m) \le \operatorname{cov}(x,\; s + b\,m)$. Second, the
-# missed utility makes up at most 40% of the variance of $x - m$. If $\gamma$ is the fitted
+# with the seen, so $b\,\operatorname{var}(x - m) \le \operatorname{cov}(x,\; s + b\,m)$. Second,
+# the missed utility makes up at most 40% of the variance of $x - m$. If $\gamma$ is the fitted
 # coefficient of $m$, so that $s = \gamma\,m$, these give
 #
-# $$b \le \frac{\gamma \operatorname{var}(m)}{\operatorname{var}(x - m) - \operatorname{var}(m)}
+# $$b \le \frac{\gamma\,\operatorname{var}(m)}{\operatorname{var}(x - m) - \operatorname{var}(m)}
 # \qquad \text{and} \qquad b \le \frac{0.4}{0.6}\,\gamma.$$
 #
 # The allowance is the tighter of the two. The first is void once half of the price is revealed.
@@ -279,7 +279,7 @@ assumed = cl.lmnl(formula, one_off, **options)
 print(f"With our reader: {-bound:.2f}. With the library's: {assumed.allowance['price']:.2f}.")
 
 # %% [markdown]
-# On the drawn houses the two bounds agree, since both readers see the lawn. The allowance is large
+# On the drawn houses the two bounds are close, as both readers see the lawn. The allowance is wide
 # although little was in fact missed, because the data cannot say so. On the real rooms our reader
 # is almost blind, and its bound is almost zero: a bound that is judged by what was seen is too
 # small when little was seen. If you fear that much is hidden, `allowance=2` doubles the extension.
@@ -321,7 +321,8 @@ cl.plots.intervals(
 # Within pictures, it does not matter how much the reader sees. In a catalogue, the allowance is
 # small where little was missed and large where much was. When each picture appears once, the
 # allowance is *smaller* for the murky pictures, although their bias is larger, because it can only
-# follow what was seen. If you can design the study, show each picture at several prices.
+# follow what was seen, and so that interval can still miss. If you can design the study, show each
+# picture at several prices.
 
 # %% tags=["hide-input"]
 if default_run:

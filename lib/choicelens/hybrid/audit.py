@@ -138,11 +138,11 @@ class Audit:
             "showings of one picture. Below, standard errors widen.",
             "An audit can prove a leak, and cannot prove that there is none.",
         ]
-        if len(self.by_picture.columns):
-            notes += [
-                f"`{name}` is revealed most by the picture in `{column}`."
-                for name, column in self.by_picture[~self.identified].idxmax(axis=1).items()
-            ]
+        notes += [
+            f"`{name}` is revealed most by the picture in `{shares.idxmax()}`."
+            for name, shares in self.by_picture[~self.identified].iterrows()
+            if shares.any()
+        ]
         return Report("What the images reveal" + bracketed([self.fit.label]), table, notes)
 
     def __repr__(self) -> str:
