@@ -29,7 +29,6 @@ class Fold(NamedTuple):
     cases: np.ndarray
     utility: Network
     control: Network
-    available: np.ndarray  # (cases, alternatives)
     outputs: np.ndarray  # (cases, alternatives, 1 + variables): r, then m, centred in each case
 
 
@@ -56,10 +55,8 @@ def cross_fit(objective: Objective) -> list[Fold]:
             refit_control(control, objective, cases)
         r, m = (network.evaluate(problem.views, cases) for network in (utility, control))
         outputs = torch.cat([r[..., :1], m[..., 1:]], dim=-1).cpu().numpy().astype(float)
-        available = problem.study.data.available.T[held_out]
-        results.append(
-            Fold(cases.numpy(), utility, control, available, centred(outputs, available))
-        )
+        outputs = centred(outputs, problem.study.available[held_out])
+        results.append(Fold(cases.numpy(), utility, control, outputs))
     return results
 
 

@@ -66,7 +66,8 @@ class ControlledLogit:
         means = self._add((study.variation.means / study.spreads)[..., within])
 
         chooser = dict(plain.design.chooser)
-        for folds in [reading.folds for reading in readings if reading.folds is not None][:1]:
+        folds = next((reading.folds for reading in readings if reading.folds is not None), None)
+        if folds is not None:
             del chooser[CONSTANT]  # a fold's networks have constants of their own
             chooser |= {f"fold {k}": (folds == k).astype(float) for k in np.unique(folds)}
         generic = plain.design.generic | self._controls

@@ -7,6 +7,7 @@ import numpy as np
 from choicelens.orthogonal.showings import Showings, cross_products, deviations, with_constants
 
 ROUNDS = 25
+START_SIGNAL = 30.0  # a block's expected sum of squares at first, in units of one row's noise
 LEAST_NOISE = 1e-6  # of the target's variance; an exact fit would leave the equations singular
 SETTLED = 0.05  # the gain in log evidence below which the search ends
 
@@ -95,7 +96,7 @@ def learn_prior(
     moments, square = system.moments[:, target], system.squares[target]
     sizes = np.bincount(blocks, system.gram.diagonal())
     # A block that never differs within a case holds only rounding.
-    variances = np.divide(30.0, sizes, np.zeros(len(sizes)), where=sizes > 1e-9)
+    variances = np.divide(START_SIGNAL, sizes, np.zeros(len(sizes)), where=sizes > 1e-9)
     best = Prior(np.zeros(len(blocks)), np.zeros(len(blocks)), -np.inf)
     for _ in range(ROUNDS):
         scales = np.sqrt(variances)[blocks]
