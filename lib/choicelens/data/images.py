@@ -11,13 +11,14 @@ from typing import NamedTuple, Protocol, Self, TypeGuard
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from PIL import Image, ImageOps
+from PIL import Image
 
+from choicelens.data.arguments import whole_number
+from choicelens.data.decoding import UnreadablePicture, read_picture, resized
 from choicelens.errors import ChoiceError, listing
 
 IMAGE_SIZE = 64
 IMAGE_SIZES = (16, 1024)
-MOST_PIXELS = 80_000_000  # in one file
 IN_MEMORY_BYTES = 500_000_000
 FILES_A_TASK = 64
 
@@ -100,24 +101,17 @@ class ImageFiles:
     @classmethod
     def read(cls, paths: Sequence[Path], shown: np.ndarray, size: int) -> Self:
         """Decode the files to `size` pixels square, or list every one that cannot be read."""
-        if size not in range(IMAGE_SIZES[0], IMAGE_SIZES[1] + 1):
-            raise ChoiceError(
-                "`image_size` must be a whole number from {} to {}.".format(*IMAGE_SIZES)
-            )
+        size = whole_number("image_size", size, *IMAGE_SIZES)
         decoded, found, faults = blank_bytes(len(paths), size, size, 3), {}, {}
 
         def decode_from(start: int) -> None:
             for i, path in enumerate(paths[start : start + FILES_A_TASK], start):
                 try:
-                    decoded[i] = _decode(path, size, lambda *_: (size, size))
+                    decoded[i] = _decode(path, size)
                     content, pixels = path.read_bytes(), decoded[i].tobytes()
                     found[i] = File(path.absolute(), fingerprint(content), fingerprint(pixels))
-                except FileNotFoundError:
-                    faults[i] = "Missing"
-                except Image.DecompressionBombError:
-                    faults[i] = f"Over the limit of {MOST_PIXELS:,} pixels"
-                except (OSError, ValueError, SyntaxError):
-                    faults[i] = "Corrupt, or not a picture"
+                except UnreadablePicture as error:
+                    faults[i] = str(error)
 
         Parallel(-1, "threading")(map(delayed(decode_from), range(0, len(paths), FILES_A_TASK)))
         if faults:
@@ -134,13 +128,18 @@ class ImageFiles:
 
     def at_size(self, position: int, side: int, shape_for: ShapeFor) -> np.ndarray:
         """One picture decoded from its file again, to a shape of about `side` pixels square."""
+        picture = self.reread(position, side)
+        return resized(picture, shape_for(*picture.size))
+
+    def reread(self, position: int, side: int) -> Image.Image:
+        """One picture from its file, with at least the detail of `side` pixels square."""
         path, content, _ = self.files[position]
         if not path.is_file() or fingerprint(path.read_bytes()) != content:
             raise ChoiceError(
                 f"`{path}` has changed or gone since the table was read, and the pretrained "
                 "backbone needs the file itself. Read the table again."
             )
-        return _decode(path, side, shape_for)
+        return read_picture(path, side)
 
     def take(self, cases: np.ndarray) -> Self:
         return replace(self, shown=self.shown[cases])
@@ -169,15 +168,6 @@ def distinct(
     return cases * each, pictures_at, np.arange(cases * each).reshape(cases, each)
 
 
-def _decode(path: Path, side: int, shape_for: ShapeFor) -> np.ndarray:
-    """A file's picture as it looks: upright, and on white where it is clear."""
-    with Image.open(path) as file:
-        if file.width * file.height > MOST_PIXELS:
-            raise Image.DecompressionBombError
-        file.draft(None, (2 * side, 2 * side))  # a JPEG then decodes at a fraction of its size
-        image = ImageOps.exif_transpose(file)
-    if image.mode.startswith("I;16"):  # converting would clip these, and not scale them
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image.convert("RGB").resize(shape_for(*image.size), reducing_gap=3))
+def _decode(path: Path, size: int) -> np.ndarray:
+    """A file's picture, squeezed to `size` pixels square."""
+    return resized(read_picture(path, size), (size, size))

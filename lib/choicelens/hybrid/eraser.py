@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import torch
 from joblib import Parallel, delayed
+from PIL import Image
 from torch import nn
 
 from choicelens.data.choice_data import ChoiceData
@@ -14,13 +15,13 @@ from choicelens.data.images import (
     Box,
     ImageFiles,
     Images,
-    ShapeFor,
     blank_bytes,
     distinct,
     fingerprint,
     from_files,
 )
 from choicelens.errors import ChoiceError
+from choicelens.hybrid.fills import GREY, filled, filled_as_in_0_1_0
 from choicelens.hybrid.locator import Heat, Locator
 
 THRESHOLD = 0.25  # of a variable's usual peak of heat
@@ -31,17 +32,17 @@ SHARED_WITHIN = 8  # levels of colour; pictures that differ more have no backdro
 COMMON_ABOVE = 0.05  # the share of pictures in which a pixel is masked
 HOT_OBJECT = 0.15  # the share of an object that must be hot for all of it to go
 APART = 8  # pixels
-GREY = 128
 
 
 class Plan(NamedTuple):
     """How to get from heat to an erased picture."""
 
-    fill: str  # "inpaint", "black", or "flat" for the median colour of what is removed
+    fill: str  # "inpaint", "black", or "flat" for one colour
     widening: int  # pixels around the heat
     common: bool  # also mask wherever the variables show in other pictures, so that all scars match
     objects: bool = False  # mask whole things that stand out from a shared backdrop, if hot
     heat: Heat = "cam"
+    as_in_0_1_0: bool = False  # that release's fills, which its saved fits must keep
 
 
 class Eraser(nn.Module):
@@ -127,38 +128,33 @@ class Eraser(nn.Module):
                 f"The eraser was made for pictures of shape {tuple(self.backdrop.shape)}, and "
                 f"these have {shape}. Make them in the same way."
             )
-        filled, masks = blank_bytes(count, *shape), blank_bytes(count, *shape[:2])
+        pixels, masks = blank_bytes(count, *shape), blank_bytes(count, *shape[:2])
 
         def erase_some(some: np.ndarray) -> None:
             pictures = pictures_at(some)
             masks[some] = found = self.masks(pictures, images.regions)
-            filled[some] = self._filled(pictures, found)
+            pixels[some] = self._filled(pictures, found)
 
         batches = np.array_split(np.arange(count), min(count, masks.size // BATCH_PIXELS + 1))
         Parallel(torch.get_num_threads(), "threading")(map(delayed(erase_some), batches))
         files = [images.files[i] for i in np.unique(images.shown)] if from_files(images) else []
         erased = Erased(
-            filled, shown, images.regions, files, eraser=self, original=images, removed=masks
+            pixels, shown, images.regions, files, eraser=self, original=images, removed=masks
         )
         return replace(data, images=erased)
 
     def _filled(self, pictures: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        if self.plan.fill == "black":
-            return pictures * (1 - masks[..., None])
-        if self.plan.fill == "flat":
-            for picture, mask in zip(pictures, masks > 0, strict=True):
-                picture[mask] = np.median(picture[mask], axis=0) if mask.any() else 0
-            return pictures
-        # Inpainting only continues colours inwards. So it is given each picture's departure from
-        # the backdrop, and lines that all the pictures share come back unbroken.
-        backdrop = self.backdrop.cpu().numpy().astype(np.int16)
-        departures = (GREY + ((pictures - backdrop) >> 1)).astype(np.uint8)
+        fill = filled_as_in_0_1_0 if self.plan.as_in_0_1_0 else filled
+        backdrop = self.backdrop.cpu().numpy()
         # A neighbour that stands out is no source of paint, or it would smear into the hole and
         # so mark it.
-        for departure, unknown in zip(departures, masks | self._outstanding(pictures), strict=True):
-            departure[:] = cv2.inpaint(departure, unknown, 1, cv2.INPAINT_NS)
-        painted = (backdrop + 2 * (departures.astype(np.int16) - GREY)).clip(0, 255)
-        return np.where(masks[..., None], painted.astype(np.uint8), pictures)
+        outstanding = self._outstanding(pictures) if self.plan.fill == "inpaint" else masks
+        return np.stack(
+            [
+                fill(self.plan.fill, picture, mask, backdrop, avoided)
+                for picture, mask, avoided in zip(pictures, masks, outstanding, strict=True)
+            ]
+        )
 
     def settings(self) -> dict[str, Any]:
         """What `blank` needs, for JSON."""
@@ -168,7 +164,9 @@ class Eraser(nn.Module):
     @classmethod
     def blank(cls, settings: dict[str, Any]) -> Self:
         """An eraser into which saved weights can be loaded."""
-        return cls(Locator(*settings["locator"]), Plan(*settings["plan"]), settings["shape"])
+        saved = dict(zip(Plan._fields, settings["plan"], strict=False))
+        saved.setdefault("as_in_0_1_0", True)  # that release saved no such field
+        return cls(Locator(*settings["locator"]), Plan(**saved), settings["shape"])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -198,14 +196,17 @@ class Erased(ImageFiles):
         parts = (super().content(position), self.decoded[position], self.removed[position])
         return fingerprint(b"".join(np.asarray(part).tobytes() for part in parts))
 
-    def at_size(self, position: int, side: int, shape_for: ShapeFor) -> np.ndarray:
-        """The file's own pixels where nothing was removed, so that erasing costs no detail."""
-        picture = super().at_size(position, side, shape_for)
-        filled, removed = (
+    def reread(self, position: int, side: int) -> Image.Image:
+        """The file's own pixels where nothing was removed, so that erasing costs no detail.
+
+        The fill goes in before any resizing, which would spread masked pixels beyond the mask.
+        """
+        picture = np.array(super().reread(position, side))
+        fill, removed = (
             cv2.resize(np.asarray(small), picture.shape[1::-1])
             for small in (self.decoded[position], 255 * self.removed[position])
         )
-        return np.where(removed[..., None] > 0, filled, picture)
+        return Image.fromarray(cv2.copyTo(fill, removed, picture))
 
     def take(self, cases: np.ndarray) -> Self:
         return replace(self, shown=self.shown[cases], original=self.original.take(cases))

@@ -15,6 +15,7 @@ from joblib import Parallel, delayed
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from choicelens.data.decoding import DECODING_VERSION
 from choicelens.data.images import ImageFiles
 from choicelens.errors import ChoiceError, unknown
 from choicelens.hybrid.feature_cache import FeatureCache
@@ -117,6 +118,7 @@ class Pretrained(nn.Module):
     def cache(self) -> FeatureCache:
         """The features that these very weights and settings have given before."""
         settings = self.settings | {"bfloat16": self.uses_bfloat16, "device": self.device.type}
+        settings["decoding"] = DECODING_VERSION
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
         for tensor in self.state_dict().values():
             digest.update(tensor.cpu().contiguous().numpy())

@@ -1,0 +1,53 @@
+"""Checks of an option's type and range. Each returns the value as a plain Python one."""
+
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from choicelens.errors import ChoiceError
+
+
+def whole_number(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
+    """The option `name` as a whole number from `least` to `most`, or a ChoiceError."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise ChoiceError(f"`{name}` must be a whole number{_span(least, most)}, and is {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: Any, most: float = math.inf) -> float:
+    """The option `name` as a finite number from zero to `most`, or a ChoiceError."""
+    real = isinstance(value, Real) and not isinstance(value, bool)
+    if not (real and math.isfinite(value) and 0 <= value <= most):
+        raise ChoiceError(f"`{name}` must be a number{_span(0, most)}, and is {value!r}.")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    """The option `name` as True or False, or a ChoiceError. Text such as "no" would be true."""
+    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        raise ChoiceError(f"`{name}` must be True or False, and is {value!r}.")
+    return bool(value)
+
+
+def name_list(name: str, value: Any) -> list[str]:
+    """The option `name` as a list of names, where it may be just one, or a ChoiceError."""
+    listed = [*value] if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not all(isinstance(entry, str) for entry in listed):
+        raise ChoiceError(f"`{name}` must be a name or a list of names, and is {value!r}.")
+    return listed
+
+
+def random_seed(value: Any) -> int:
+    """A seed that both numpy and torch take, or a ChoiceError."""
+    return whole_number("seed", value, 0, 2**64 - 1)
+
+
+def _span(least: int, most: float) -> str:
+    return f", {least or 'zero'} or more" if most == math.inf else f" from {least} to {most}"

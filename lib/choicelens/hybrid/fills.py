@@ -1,0 +1,70 @@
+"""What takes the place of a picture's masked pixels."""
+
+import cv2
+import numpy as np
+
+GREY = 128
+RIM = np.ones((5, 5), np.uint8)  # reaches two pixels beyond a mask
+
+
+def filled(
+    fill: str, picture: np.ndarray, mask: np.ndarray, backdrop: np.ndarray, avoided: np.ndarray
+) -> np.ndarray:
+    """A picture with its masked pixels replaced. The result does not depend on what they were.
+
+    Parameters
+    ----------
+    fill : {"black", "flat", "inpaint"}
+        `"flat"` is one colour, the median of the pixels around the mask.
+    picture, backdrop : ndarray of bytes, (height, width, 3)
+        The backdrop is what all the pictures share, or `GREY`.
+    mask, avoided : ndarray of bytes, (height, width)
+        One where a pixel is removed, and where it is no source of paint for inpainting.
+
+    Returns
+    -------
+    ndarray of bytes, (height, width, 3)
+    """
+    # The pixels go first: OpenCV reads under a mask that touches an edge or covers everything.
+    picture = picture * (1 - mask[..., None])
+    if fill == "black":
+        return picture
+    if fill == "flat":
+        rim = picture[cv2.dilate(mask, RIM) > mask]
+        picture[mask > 0] = np.median(rim, axis=0) if len(rim) else GREY
+        return picture
+    departure = _departure(picture, backdrop)
+    departure[mask > 0] = GREY
+    return _inpainted(picture, mask, departure, backdrop, avoided)
+
+
+def filled_as_in_0_1_0(
+    fill: str, picture: np.ndarray, mask: np.ndarray, backdrop: np.ndarray, avoided: np.ndarray
+) -> np.ndarray:
+    """As `filled`, but reading masked pixels. Networks saved by 0.1.0 were trained on this."""
+    if fill == "inpaint":
+        return _inpainted(picture, mask, _departure(picture, backdrop), backdrop, avoided)
+    colour = np.median(picture[mask > 0], axis=0) if fill == "flat" and mask.any() else 0
+    return np.where(mask[..., None], np.uint8(colour), picture)
+
+
+def _departure(picture: np.ndarray, backdrop: np.ndarray) -> np.ndarray:
+    """Inpainting only continues colours inwards.
+
+    So it is given a picture's departure from the backdrop, and lines that all the pictures share
+    come back unbroken.
+    """
+    return (GREY + ((picture.astype(np.int16) - backdrop) >> 1)).astype(np.uint8)
+
+
+def _inpainted(
+    picture: np.ndarray,
+    mask: np.ndarray,
+    departure: np.ndarray,
+    backdrop: np.ndarray,
+    avoided: np.ndarray,
+) -> np.ndarray:
+    """The picture, with the backdrop plus the inpainted departure where it is masked."""
+    continued = cv2.inpaint(departure, mask | avoided, 1, cv2.INPAINT_NS)
+    painted = (backdrop + 2 * (continued.astype(np.int16) - GREY)).clip(0, 255)
+    return np.where(mask[..., None], painted.astype(np.uint8), picture)
