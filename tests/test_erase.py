@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from choicelens.cli import main
 from choicelens.data import images
+from choicelens.hybrid import erase
 from PIL import Image
 
 FORMULA, SIZE = "price + stars", 32
@@ -85,6 +86,32 @@ def test_nothing_is_erased_for_a_variable_that_merely_goes_with_the_picture(befo
         cl.erase(FORMULA, before.fit.data, ["star"])
     with pytest.raises(cl.ChoiceError, match="another formula"):
         cl.erase("price", before.fit.data, before)
+
+
+def test_every_fresh_audit_uses_the_readers_of_the_report(before, monkeypatch):
+    asked = []
+    monkeypatch.setattr(erase, "audit", lambda *_, **options: asked.append(options) or before)
+    with pytest.raises(cl.IdentificationError, match="can still be read"):
+        cl.erase(FORMULA, before.fit.data, before, how="black", seed=0)
+    assert asked == [QUICK | {"base": None, "seed": 0}] * len(erase.PLANS["black"])
+
+
+def test_options_beside_a_report_count_even_if_nothing_is_erased(before):
+    data = before.fit.data.take(np.arange(200))
+    report = cl.audit("price", data, **QUICK)
+    assert cl.erase_and_audit("price", data, report)[1].fit is report.fit
+    _, after = cl.erase_and_audit("price", data, report, allowance=0)
+    assert report.fit.allowance["price"] != 0 and after.fit.allowance["price"] == 0
+    with pytest.raises(cl.ChoiceError, match="Did you mean `dropout`"):
+        cl.erase("price", data, report, droput=0.1)
+
+
+def test_one_name_serves_as_a_list_and_other_types_are_refused(before):
+    assert [*before.heat_maps("stars")] == ["stars"]
+    with pytest.raises(cl.ChoiceError, match="`examples` must be a whole number"):
+        before.heat_maps(examples=0)
+    with pytest.raises(cl.ChoiceError, match="`variables` must be a name"):
+        cl.erase(FORMULA, before.fit.data, 1)
 
 
 def test_a_leak_in_the_brightness_is_refused(tmp_path):

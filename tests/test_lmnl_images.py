@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from choicelens.hybrid import inputs
+from choicelens.hybrid import backbones, inputs
 from choicelens.hybrid.backbones import LargeBackbone
 from choicelens.hybrid.compact import CompactBackbone
 from choicelens.hybrid.heads import divergence
@@ -20,6 +20,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 LISTED = [name for name in cl.datasets.VARIABLES if name != "Man"]
+
+
+@pytest.fixture
+def no_download(monkeypatch):
+    """Random weights stand in for those of a pretrained backbone."""
+    create = backbones._timm_backbone
+    monkeypatch.setattr(backbones, "_timm_backbone", lambda name, **_: create(name, download=False))
 
 
 @pytest.fixture(scope="module")
@@ -81,12 +88,12 @@ def test_every_unreadable_image_is_listed(shop):
     [
         {"backbone": "resnet18"},
         {"backbone": "test_vit"},
-        {"backbone": "resnet18", "frozen": True},
+        {"frozen": True},
         {"backbone": "mobilenetv3_small_050", "bfloat16": False},
-        {"backbone": "resnet18", "profile": "paper"},  # untrained, so that nothing is downloaded
+        {"backbone": "resnet18", "profile": "paper"},
     ],
 )
-def test_other_backbones_train_and_reload(tmp_path, options):
+def test_other_backbones_train_and_reload(tmp_path, no_download, options):
     shown = cl.scenes.render(cl.simulate.moral_machine(64), width=80)
     fit = cl.lmnl("CrossingSignal", shown, method="joint", epochs=2, **options)
     without_pictures = cl.scenes.render(shown, hide=["Man", *LISTED], width=80)
@@ -116,11 +123,11 @@ def test_skipping_the_backdrop_equals_plain_convolutions(views, height, width, c
     torch.testing.assert_close(over_cells, maps.mean(dim=(2, 3)), rtol=1e-4, atol=1e-5)
 
 
-def test_a_frozen_backbone_sees_each_picture_once(shop, monkeypatch):
+def test_a_frozen_backbone_sees_each_picture_once(shop, no_download, monkeypatch):
     seen, forward = [], LargeBackbone.forward
     monkeypatch.setattr(LargeBackbone, "forward", lambda s, x: seen.append(len(x)) or forward(s, x))
     data = cl.ChoiceData.from_long(shop, image="photo", image_size=32)
-    fit = cl.lmnl("price", data, backbone="resnet18", frozen=True, method="joint")
+    fit = cl.lmnl("price", data, frozen=True, method="joint")
     assert sum(seen) == 300 + 1  # and a blank one, for the width
     assert abs(fit.params["price"] + 1) < 3.5 * fit.bse["price"]
 

@@ -2,9 +2,11 @@ import choicelens as cl
 import numpy as np
 import pytest
 from choicelens.scenes import masks, rendering
+from choicelens.scenes.painting import Atlas
 from choicelens.scenes.rendering import DEPICTED
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 DATA = cl.simulate.moral_machine(200, pedestrians_only=False)
 subsets = st.lists(st.sampled_from(DEPICTED), min_size=1, unique=True)
@@ -52,6 +54,28 @@ def test_inpainting_equals_never_having_been_there(hide, resize):
         paint(hide=hide, resize=resize), paint(emptied(hide), resize=resize)
     )
     assert (paint(hide=hide) != paint()).any()
+
+
+@given(st.sampled_from(["inpaint", "black"]), st.integers(40, 200), st.booleans())
+def test_a_whole_mask_tells_nothing_of_what_is_under_it(how, width, resize):
+    """The signals stand at the left and right edges, and the barrier at the bottom one."""
+    some = DATA.take(np.arange(30))
+    other = some.assign(Dog=some.table["Cat"], Cat=some.table["Dog"], Barrier=1, CrossingSignal=-1)
+    hide = ["Dog", "Cat", "Barrier", "CrossingSignal"]
+    options = {"hide": hide, "how": how, "width": width, "resize": resize}
+    np.testing.assert_array_equal(paint(some, **options), paint(other, **options))
+
+
+@given(st.floats(0.05, 1), st.booleans(), st.integers(0, 99))
+def test_a_partial_mask_tells_nothing_of_what_is_under_it(scale, black, seed):
+    rng, corners = np.random.default_rng(seed), np.array([(0, 0), (0, 12), (12, 0), (12, 12)])
+    (covered,) = masks.rectangles(scale, rng.random((1, 3)), 8, 8)
+    tile, noise = rng.integers(256, size=(2, 8, 8, 4), dtype=np.uint8)
+    atlas = Atlas([*map(Image.fromarray, (tile, np.where(covered[..., None], noise, tile)))])
+    canvas = rng.integers(256, size=(1, 20, 20, 3), dtype=np.uint8).repeat(2, axis=0)
+    for i in range(2):
+        atlas.paste(canvas, np.full(4, i), np.full(4, i), corners, covered[None], black)
+    np.testing.assert_array_equal(*canvas)
 
 
 @pytest.mark.parametrize("how", ["inpaint", "black"])
@@ -122,6 +146,14 @@ def test_any_resolution_shows_the_same_scene(width):
         (DATA, {"how": "blur"}, "`blur`"),
         (DATA, {"scale": 50}, "`scale`"),
         (DATA, {"width": 10**6}, "`width`"),
+        (DATA, {"how": "black"}, "no effect while nothing is hidden"),
+        (DATA, {"scale": 0.5}, "no effect while nothing is hidden"),
+        (DATA, {"congruence": 0.5}, "no effect while nothing is hidden"),
+        (DATA, {"hide": "Dog", "scale": "half"}, "`scale` must be a number"),
+        (DATA, {"hide": None}, "`hide` must be a name"),
+        (DATA, {"width": 80.5}, "`width` must be a whole number"),
+        (DATA, {"resize": "no"}, "`resize` must be True or False"),
+        (DATA, {"seed": None}, "`seed`"),
         (DATA.assign(Dog=0.5), {}, "row 0, column `Dog`"),
         (DATA.assign(Dog=5), {}, "more than 5 characters"),
     ],

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from choicelens.data.arguments import random_seed
 from choicelens.errors import ChoiceError, ConvergenceError, require_one_of
 
 # glibc hands large blocks back to the system after every step, and pays for fresh pages in the
@@ -57,7 +58,7 @@ def keep_freed_memory() -> None:
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Make initial weights, batches and dropout repeatable; the caller's own stream is restored."""
     with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
-        torch.manual_seed(seed)
+        torch.manual_seed(random_seed(seed))
         yield
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from choicelens.data.arguments import name_list, whole_number
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, bracketed, require_one_of
 from choicelens.hybrid.fit import HybridFit
@@ -108,6 +109,7 @@ class Audit:
         By default they are of the unidentified variables. A usual peak of heat is one.
         """
         require_one_of("`heat`", heat, HEATS)
+        examples = whole_number("examples", examples)
         data, leaking = self.fit._read(None), self.unidentified
         if not (chosen := variables or leaking):
             raise ChoiceError("The audit found no leak to show. Name some `variables`.")
@@ -171,6 +173,6 @@ def chosen_variables(
     """The values of some of a formula's variables, or of other columns."""
     found: dict[str, np.ndarray] = {}
     known = table_variables(formula, data)
-    for name in chosen:
+    for name in name_list("variables", chosen):
         found |= {name: known[name]} if name in known else table_variables(f"`{name}`", data)
     return found

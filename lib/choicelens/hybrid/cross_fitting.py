@@ -12,11 +12,11 @@ from choicelens.errors import ChoiceError
 from choicelens.hybrid.network import Network
 from choicelens.hybrid.problem import Model, Objective
 from choicelens.hybrid.projection import refit_control
+from choicelens.hybrid.recipes import LEAST_FOLDS, LEAST_PERSONS_A_FOLD
 from choicelens.training import Schedule, train
 
 VALIDATION_EVERY = 8  # one training person in this many is kept back to decide when to stop
 MOST_VALIDATION_CASES = 4000
-LEAST_PERSONS_A_FOLD = 20
 MOST_CHECKS = 200
 LEAST_EXPLAINED = 0.25  # keeps progress from being counted against nothing
 SETTLED_BELOW = 0.1  # of variance unexplained: the variable is withheld, so more is no progress
@@ -37,9 +37,10 @@ def cross_fit(objective: Objective) -> list[Fold]:
     problem, folds = objective.problem, objective.problem.recipe.folds
     places = problem.study.data.shuffled_persons(problem.seed)
     if places.max() + 1 < folds * LEAST_PERSONS_A_FOLD:
+        remedy = "Omit `folds`" if folds > LEAST_FOLDS else "Use `cl.mnl`"
         raise ChoiceError(
             f"{places.max() + 1} independent choosers are too few to train a network on some and "
-            f"check it on others: {folds} folds need {folds * LEAST_PERSONS_A_FOLD}. Use `cl.mnl`."
+            f"check it on others: {folds} folds need {folds * LEAST_PERSONS_A_FOLD}. {remedy}."
         )
     results = []
     for fold in range(folds):

@@ -8,8 +8,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from choicelens.data.arguments import name_list, whole_number
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns
+from choicelens.errors import ChoiceError
 from choicelens.hybrid.inputs import Inputs
 from choicelens.hybrid.network import Network
 from choicelens.hybrid.recipes import COMPACT
@@ -56,6 +58,9 @@ def detector(
     progress: bool = True,
 ) -> Detector:
     """Train the compact network to predict some columns from the pictures, by least squares."""
+    variables, steps = name_list("variables", variables), whole_number("steps", steps)
+    if not variables:
+        raise ChoiceError("`variables` is empty. Name the columns to read from the pictures.")
     values, where = _values(variables, data), choose_device(device)
     mean, spread = values[data.available.T].mean(axis=0), values[data.available.T].std(axis=0)
     spread[spread == 0] = 1

@@ -2,15 +2,18 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
+from choicelens.data.arguments import name_list
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, IdentificationError, listing, require_one_of
 from choicelens.hybrid.audit import Audit, audit, chosen_variables
 from choicelens.hybrid.eraser import Erased, Eraser, Plan
 from choicelens.hybrid.fit import HybridFit
+from choicelens.hybrid.lmnl import lmnl
 from choicelens.hybrid.locator import HEATS, Heat
 from choicelens.logit.mnl import mnl
 
@@ -42,8 +45,29 @@ def erase(
     """The data with some variables removed from their images: by default, the unidentified ones.
 
     If there are none, the data are returned as they are. Otherwise the result has passed a fresh
-    audit, or this raises IdentificationError. An audit of these data, given as `variables`, saves
-    making one. `options`, such as `seed`, are those of `cl.audit`, and by default that audit's own.
+    audit.
+
+    Parameters
+    ----------
+    formula : str
+    data : ChoiceData
+    variables : sequence of str or Audit, optional
+        An audit of these data stands for its unidentified variables, and saves making one.
+    how : {"inpaint", "black"}, default "inpaint"
+        What fills a mask. It never depends on the masked pixels.
+    heat : {"cam", "gradcam"}, default "cam"
+    **options
+        Those of `cl.audit`, such as `seed`, and by default the given audit's own. If they change
+        its readers, the originals are audited again, so that like is compared with like.
+
+    Returns
+    -------
+    ChoiceData
+
+    Raises
+    ------
+    IdentificationError
+        If no mask both hides the variables and spares what else the images add.
     """
     return erase_and_audit(formula, data, variables, how, heat, **options)[0]
 
@@ -59,23 +83,28 @@ def erase_and_audit(
     """As `erase`, with the last audit, whose `fit` is the default estimator's on the result."""
     require_one_of("`how`", how, PLANS)
     require_one_of("`heat`", heat, HEATS)
-    if data.images is None or "learn" in options:
+    given = variables if isinstance(variables, Audit) else None
+    if given is not None:  # the fresh audits must use the same readers
+        options = given.options | options
+    if data.images is None or options.get("learn") is not None:
         raise ChoiceError("Only images can be erased. Name their column with `image=`.")
-    if isinstance(variables, Audit):  # the fresh audits must use the same readers
-        options = variables.options | options
     if options.get("embeddings") is not None:
         raise ChoiceError("`embeddings` would not follow the erased pictures. Omit them.")
     if isinstance(data.images, Erased):
         raise ChoiceError("These images are erased already. Start again from the originals.")
-    if isinstance(variables, Audit):
-        if variables.fit.data is not data or variables.fit.specification.formula != formula:
+    chosen = None
+    if given is not None:
+        if given.fit.data is not data or given.fit.specification.formula != formula:
             raise ChoiceError("That audit is of other data, or of another formula.")
-        before, variables = variables, None
+        chosen = given.unidentified or None
+    elif variables is not None:
+        chosen = name_list("variables", variables)
+        chosen_variables(chosen, formula, data)  # a misspelling should not have to wait
+    if given is not None and _same_readers(given.options, options):
+        before = replace(given, options=options)
     else:
-        variables = [variables] if isinstance(variables, str) else variables
-        chosen_variables(variables or [], formula, data)  # a misspelling should not have to wait
         before = audit(formula, data, **options)
-    if not (chosen := before.unidentified if variables is None else variables):
+    if not (chosen := before.unidentified if chosen is None else chosen):
         return data, before
     locator = before.locator(chosen)
     shape, obstacles = [*data.images.pixels(np.arange(1)).shape[2:]], []
@@ -103,6 +132,12 @@ def erase_and_audit(
         f"also wipe what the images add. Nothing was erased. {' '.join(dict.fromkeys(obstacles))} "
         "Drop it from the formula, or do without the images."
     )
+
+
+def _same_readers(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """Whether two sets of options would make the same audit."""
+    defaults, quiet = lmnl.__kwdefaults__ or {}, {"progress": False}
+    return defaults | one | quiet == defaults | other | quiet
 
 
 def _wipes_more(before: HybridFit, after: HybridFit, plan: Plan) -> bool:

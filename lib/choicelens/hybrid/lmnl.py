@@ -20,7 +20,7 @@ from choicelens.hybrid.joint import fit_joint
 from choicelens.hybrid.orthogonal import fit_cases, fit_pictures
 from choicelens.hybrid.problem import CaseProblem, Problem
 from choicelens.hybrid.ramps import with_monotone
-from choicelens.hybrid.recipes import Kind, choose_recipe
+from choicelens.hybrid.recipe_choice import Kind, choose_recipe, suited_to_cases
 from choicelens.logit.covariance import CovType, choose_cov_type
 from choicelens.logit.mnl import specify
 from choicelens.orthogonal.study import Study
@@ -121,6 +121,7 @@ def lmnl(
 
     terms = None if learn is None else as_terms(learn, data)
     inputs, views = Inputs.prepare(data, terms, recipe.whole_scene)
+    recipe = suited_to_cases(recipe, settings, data, views=inputs.shape[0])
     if monotone:
         inputs = with_monotone(inputs, views, monotone, formula, data)
     with seeded(seed, where):

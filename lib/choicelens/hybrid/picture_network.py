@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
+from choicelens.errors import ChoiceError
 from choicelens.hybrid.backbones import encoder
 from choicelens.hybrid.cross_fitting import MOST_CHECKS, VALIDATION_EVERY
 from choicelens.hybrid.network import EVALUATION_VALUES, SAMPLE_CASES, hidden_layers
-from choicelens.hybrid.recipes import Recipe
+from choicelens.hybrid.recipes import LEAST_FOLDS, Recipe
 from choicelens.training import Schedule, train
 
 COMPONENTS = 24  # of a network's features, beside its outputs
@@ -108,10 +109,21 @@ def cross_fit_pictures(
         None at all if the pictures are too few to train on.
     blocks : list of ndarray, each (pictures, features)
         Each network's blocks, which are zero outside its own fold.
+
+    Raises
+    ------
+    ChoiceError
+        If more than the least number of folds are asked for, and the pictures are too few for them.
     """
+    needed = recipe.folds * LEAST_PICTURES_A_FOLD
+    if len(positions) < needed and recipe.folds > LEAST_FOLDS:
+        raise ChoiceError(
+            f"{len(positions)} distinct pictures are too few for {recipe.folds} folds, which need "
+            f"{needed}. Omit `folds`."
+        )
     networks, blocks = [], []
     places = torch.randperm(len(positions)).numpy()
-    for fold in range(recipe.folds if len(places) >= recipe.folds * LEAST_PICTURES_A_FOLD else 0):
+    for fold in range(recipe.folds if len(places) >= needed else 0):
         held_out = places % recipe.folds == fold
         checked = ~held_out & (places // recipe.folds % VALIDATION_EVERY == 0)
         training, validation = np.flatnonzero(~held_out & ~checked), np.flatnonzero(checked)

@@ -1,12 +1,16 @@
 """The settings of a network and of its training."""
 
 import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
-from numbers import Real
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
+from choicelens.data.arguments import flag, number, whole_number
 from choicelens.errors import ChoiceError, require_one_of
+
+LEAST_FOLDS, LEAST_PERSONS_A_FOLD = 2, 20
 
 
 @dataclass(frozen=True)
@@ -44,23 +48,50 @@ class Recipe:
     allowance: float = 0.0  # a multiple of the default bound on bias; one for picture files
 
     def __post_init__(self) -> None:
-        least = {"batch": 1, "epochs": 1, "folds": 2, "check_every": 1, "patience": 1}
-        for name, bound in least.items():
-            if not isinstance(getattr(self, name), int) or getattr(self, name) < bound:
-                raise ChoiceError(f"`{name}` must be a whole number, {bound} or more.")
         require_one_of("`monotone_by`", self.monotone_by, ["construction", "pointwise"])
-        if not (self.rate > 0 and 0 <= self.dropout < 1):
-            raise ChoiceError("`rate` must be positive, and `dropout` from 0 to below 1.")
-        if not (isinstance(self.allowance, Real) and 0 <= self.allowance < float("inf")):
-            raise ChoiceError("`allowance` must be a number, zero or more.")
-        if self.resolution is not None and self.resolution not in range(32, 1025):
-            raise ChoiceError("`resolution` must be a whole number from 32 to 1024.")
 
     def changed(self, settings: dict[str, Any]) -> Self:
         """A copy with some settings changed."""
-        for name in settings:
-            require_one_of("setting", name, [field.name for field in fields(self)])
-        return replace(self, **settings)
+        return replace(self, **checked(settings))
+
+
+def checked(settings: dict[str, Any]) -> dict[str, Any]:
+    """Settings of a `Recipe` as its own types, or a ChoiceError that names the first bad one."""
+    by_type: dict[Any, Check] = {bool: flag, int: whole_number, float: number}
+    checks = {field.name: by_type.get(field.type) for field in fields(Recipe)} | OWN_CHECKS
+    plain = {}
+    for name, value in settings.items():
+        require_one_of("setting", name, checks)
+        plain[name] = check(name, value) if (check := checks[name]) else value
+    if plain.get("rate") == 0 or plain.get("dropout", 0) >= 1:
+        raise ChoiceError("`rate` must be positive, and `dropout` from 0 to below 1.")
+    return plain
+
+
+def _backbone(name: str, value: Any) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise ChoiceError(f'`{name}` must be "compact", a timm name or a folder, and is {value!r}.')
+    return os.fspath(value)
+
+
+def _layers(name: str, value: Any) -> tuple[int, ...]:
+    """A single number is one layer."""
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(whole_number(name, units) for units in (value if several else [value]))
+
+
+def _resolution(name: str, value: Any) -> int | None:
+    return None if value is None else whole_number(name, value, 32, 1024)
+
+
+Check = Callable[[str, Any], Any]
+OWN_CHECKS: dict[str, Check] = {
+    "backbone": _backbone,
+    "hidden": _layers,
+    "resolution": _resolution,
+    "shift": partial(whole_number, least=0),
+    "folds": partial(whole_number, least=LEAST_FOLDS),
+}
 
 
 COMPACT = Recipe(context=True, shift=1, rate=5e-3, control_weight=20.0, patience=4, least_gain=2e-2)
@@ -93,75 +124,8 @@ PAPER = Recipe(
     beta_rate=20.0,
     anneal=False,
 )
-ONLY_FOR = {
-    "joint": {"epochs", "beta_rate", "preload", "anneal"},
-    "orthogonal": {"folds", "control_weight", "check_every", "patience", "least_gain", "allowance"},
-}
-
-
-Kind = Literal["table", "scenes", "files", "embeddings"]
 
 
 def is_folder(backbone: str) -> bool:
     """Whether a backbone's name is that of a local folder of weights."""
     return backbone != COMPACT.backbone and Path(backbone).is_dir()
-
-
-def choose_recipe(profile: str, method: str, kind: Kind, settings: dict[str, Any]) -> Recipe:
-    """The defaults for this kind of input and backbone, with the user's changes."""
-    require_one_of("method", method, [*ONLY_FOR, "latent", "vae"])
-    method = method if method in ONLY_FOR else "joint"  # the baselines are trained jointly
-    require_one_of("profile", profile, ["quick", "full", "paper"])
-    for other, names in ONLY_FOR.items():
-        if other != method and (unused := names & settings.keys()):
-            raise ChoiceError(f'`{unused.pop()}` applies only to `method="{other}"`.')
-    if isinstance(settings.get("backbone"), os.PathLike):
-        settings = settings | {"backbone": os.fspath(settings["backbone"])}
-    if kind == "embeddings":
-        if method != "orthogonal" or profile == "paper" or settings.keys() - {"allowance"}:
-            raise ChoiceError(
-                "`embeddings` replace the networks, so they go with the default method and with "
-                "no setting but `allowance`."
-            )
-        return Recipe(backbone=None, allowance=1.0).changed(settings)
-    if kind == "files" and method == "orthogonal":
-        return _for_files(profile, settings)
-    if "resolution" in settings or is_folder(str(settings.get("backbone", COMPACT.backbone))):
-        raise ChoiceError(
-            "`resolution` and a folder of weights are for the default method on picture files."
-        )
-    if kind == "table":
-        if profile == "paper" or {"backbone", "frozen", "whole_scene"} & settings.keys():
-            raise ChoiceError("A backbone and the `paper` profile read images, so omit `learn`.")
-        return TABLE.changed(settings)
-    return _for_backbone(profile, method, settings)
-
-
-def _for_backbone(profile: str, method: str, settings: dict[str, Any]) -> Recipe:
-    if profile == "paper":
-        return PAPER.changed(settings)
-    if settings.get("frozen"):
-        return FROZEN.changed(settings)
-    if settings.get("backbone", COMPACT.backbone) != COMPACT.backbone:
-        return LARGE_BACKBONE.changed(settings)
-    return (COMPACT_JOINT if method == "joint" else COMPACT).changed(settings)
-
-
-def _for_files(profile: str, settings: dict[str, Any]) -> Recipe:
-    """By default pretrained weights are frozen, and intervals allow for bias."""
-    if unused := {"control_weight", "context", "skip", "whole_scene"} & settings.keys():
-        raise ChoiceError(f"`{unused.pop()}` has no part in reading picture files by default.")
-    settings = {"allowance": 1.0} | settings
-    backbone = str(settings.get("backbone", PHOTOGRAPHS.backbone))
-    local = is_folder(backbone) or Path(backbone).name != backbone
-    pretrained = local or "." in backbone  # timm's tag, as in `resnet18.a1_in1k`
-    if settings.get("frozen", pretrained and profile != "paper"):
-        if not pretrained:
-            raise ChoiceError(
-                f"`{backbone}` has no pretrained weights to freeze. Name some, as in "
-                '`backbone="resnet18.a1_in1k"`, or omit `frozen`.'
-            )
-        return PHOTOGRAPHS.changed(settings)
-    if local or "resolution" in settings:
-        raise ChoiceError("`resolution` and a folder of weights are for a frozen backbone.")
-    return _for_backbone(profile, "orthogonal", settings)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data import names
+from choicelens.data.arguments import flag, name_list, number, random_seed, whole_number
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns
 from choicelens.data.dilemmas import CHARACTERS, MOST_CHARACTERS, SIDES
@@ -48,19 +49,21 @@ def render(
     `seed`, and not on which other dilemmas are rendered with it.
     """
     require_one_of("`how`", how, ["inpaint", "black"])
-    for name, share in {"scale": scale, "congruence": congruence}.items():
-        if not 0 <= share <= 1:
-            raise ChoiceError(f"`{name}` must lie between 0 and 1, and is {share}.")
-    if not WIDTHS[0] <= width <= WIDTHS[1]:
-        raise ChoiceError(f"`width` must lie between {WIDTHS[0]} and {WIDTHS[1]}, and is {width}.")
-    listed = [hide] if isinstance(hide, str) else hide
+    scale, congruence = number("scale", scale, 1), number("congruence", congruence, 1)
+    width, seed = whole_number("width", width, *WIDTHS), random_seed(seed)
+    listed = name_list("hide", hide)
+    if not listed and (how, scale, congruence) != ("inpaint", 1, 0):
+        raise ChoiceError(
+            "`how`, `scale` and `congruence` have no effect while nothing is hidden. List some "
+            "variables in `hide`, or omit them."
+        )
     hidden = np.zeros(len(DEPICTED), bool)
     hidden[[names.locate("depicted variable", name, DEPICTED) for name in listed]] = True
     ids = np.array([f"{seed}:{case}" for case in data.cases.tolist()], dtype=object)
     keys = pd.util.hash_array(ids, categorize=False)
     touched = (_draws(keys, "congruence", 1)[:, 0] >= congruence) & (scale > 0)
-    hidden, sizes = touched[:, None] & hidden, TILE_SIZES if resize else (1.0,)
-    scenes = Scenes(_contents(data), hidden, keys, how == "black", scale, int(width), sizes)
+    hidden, sizes = touched[:, None] & hidden, TILE_SIZES if flag("resize", resize) else (1.0,)
+    scenes = Scenes(_contents(data), hidden, keys, how == "black", scale, width, sizes)
     return replace(data, images=scenes)
 
 

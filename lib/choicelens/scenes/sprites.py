@@ -9,6 +9,7 @@ from functools import partial
 
 from PIL import Image
 
+from choicelens.data.arguments import whole_number
 from choicelens.errors import require_one_of
 from choicelens.scenes.pen import Pen
 
@@ -301,6 +302,7 @@ DRAWINGS: dict[str, Callable[[Pen], None]] = {
 def sprite(name: str, size: int = 128) -> Image.Image:
     """One character, on a transparent square of `size` pixels."""
     require_one_of("character", name, DRAWINGS)
+    size = whole_number("size", size)
     pen = Pen((100, 100), (size, size))
     DRAWINGS[name](pen)
     return pen.finish()
