@@ -109,11 +109,93 @@ def test_fits_are_accurate_and_as_monotone_as_promised(tempting, options, least,
         ({"y": "yes"}, WAYS, {}, "must be numbers"),
         ({}, WAYS, {"weight": -1}, "zero or more"),
         ({}, WAYS, {"model": "lattice", "weight": 1}, "no penalty"),
+        ({}, WAYS, {"weight": 0, "hinge": "summed"}, "no penalty. Omit `hinge`"),
+        ({}, {}, {"weight": 5}, "no penalty"),
+        ({"up": "a", "down": "b"}, {}, {"pieces": 3}, "Omit `pieces`"),
+        ({}, WAYS, {"marign": 1}, "Did you mean `margin`"),
+        ({}, WAYS, {"weight": "high"}, "`weight` must be a number"),
+        ({}, WAYS, {"seed": 0.5}, "`seed` must be a whole number"),
     ],
 )
 def test_bad_input_is_named(tempting, change, monotone, options, message):
     with pytest.raises(cl.ChoiceError, match=message):
         cl.monotone.fit(tempting.assign(**change), "y", monotone, **options)
+
+
+@pytest.fixture(scope="module")
+def coded(tempting):
+    """A table with categories of two types, the second sometimes blank, and its fit."""
+    table = tempting[:300].assign(zone=pd.Categorical(np.arange(300) % 3 + 1))
+    table["kind"] = table["kind"].map({"a": "Bus", "b": "car"}).mask(table.index % 10 == 0)
+    table["y"] += table["zone"].astype(int)
+    return table, cl.monotone.fit(table, "y", WAYS, weight=0)
+
+
+def respelled(labels):
+    """Every third label in capitals and padded."""
+    return labels.mask(labels.index % 3 == 1, labels.str.upper() + " ").fillna("")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"zone": lambda t: t["zone"].astype(int)},
+        {"zone": lambda t: t["zone"].astype(float)},
+        {"zone": lambda t: t["zone"].astype(str)},
+        {"zone": lambda t: t["zone"].astype(object).mask(t.index < 99, t["zone"].astype(str))},
+        {"kind": lambda t: respelled(t["kind"])},
+        {"up": lambda t: t["up"].astype(str)},
+    ],
+)
+def test_a_prediction_does_not_depend_on_type_or_spelling(coded, change):
+    table, fit = coded
+    np.testing.assert_allclose(fit.predict(table.assign(**change)), fit.predict(table), rtol=1e-9)
+
+
+def test_a_fit_does_not_depend_on_type_or_spelling(coded):
+    table, fit = coded
+    untidy = table.assign(kind=respelled(table["kind"]), up=table["up"].astype(object))
+    other = cl.monotone.fit(untidy, "y", WAYS, weight=0)
+    np.testing.assert_array_equal(other.predict(table), fit.predict(table))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"kind": "tram"}, "`kind` holds `tram`"), ({"zone": np.nan}, "`zone` is blank in 300 rows")],
+)
+def test_a_category_that_the_fit_never_saw_is_refused(coded, change, message):
+    table, fit = coded
+    with pytest.raises(cl.ChoiceError, match=message):
+        fit.predict(table.assign(**change))
+
+
+WAITS = pd.to_timedelta(np.arange(300) % 7, "min")
+DAYS = pd.date_range("2020-01-01", periods=300)
+
+
+@pytest.mark.parametrize("name", ["down", "y"])
+@pytest.mark.parametrize(
+    "times", [WAITS, WAITS.astype(object), pd.Categorical(WAITS), DAYS, DAYS.date, DAYS.to_period()]
+)
+def test_dates_and_durations_are_refused(coded, name, times):
+    table, fit = coded
+    with pytest.raises(cl.ChoiceError, match=f"`{name}` holds dates or durations"):
+        cl.monotone.fit(table.assign(**{name: times}), "y", {"up": 1})
+    with pytest.raises(cl.ChoiceError, match="`up` holds dates or durations"):
+        fit.predict(table.assign(up=times))
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: PointwiseLoss({"price": 1}), "`monotone column` must be a whole number"),
+        (lambda: PointwiseLoss({3: 1})(plane, torch.rand(5, 3), torch.rand(5)), "column 3"),
+        (lambda: LatticeNetwork(3, {0: 1}, pieces=0), "`pieces` must be a whole number"),
+    ],
+)
+def test_bad_options_of_the_torch_parts_are_named(make, message):
+    with pytest.raises(cl.ChoiceError, match=message):
+        make()
 
 
 @needs("adult-test.csv")

@@ -1,16 +1,20 @@
 """A table's columns as a network's inputs."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from choicelens.errors import ChoiceError, require_one_of
+from choicelens.data import names
+from choicelens.errors import ChoiceError, listing
 
 MOST_CATEGORIES = 500
+# What pandas infers that a column holds, whatever its dtype.
+NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
+TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,24 +22,28 @@ class Encoding:
     """Numbers go to [0, 1] in order, with their knots equally spaced. Indicators follow them."""
 
     knots: dict[str, np.ndarray]
-    categories: dict[str, pd.Index]
+    categories: dict[str, list[Any]]
+    with_blanks: set[str]  # the categorical columns in which training met a blank
 
     @classmethod
     def of(cls, table: pd.DataFrame, pieces: int) -> Self:
         """The knots are quantiles of the distinct values, so a heap at zero takes only one."""
-        numeric, knots, categories = table.select_dtypes(["number", "bool"]), {}, {}
+        knots, categories, with_blanks = {}, {}, set()
         for name in table:
-            if name in numeric:
-                values = np.unique(_numbers(table, name))
-                knots[name] = np.quantile(values, np.linspace(0, 1, pieces + 1))
-            elif table[name].nunique() > MOST_CATEGORIES:
+            values = _column(table, name)
+            if pd.api.types.infer_dtype(values) in NUMBERS:
+                distinct = np.unique(_finite_numbers(table, name))
+                knots[name] = np.quantile(distinct, np.linspace(0, 1, pieces + 1))
+                continue
+            codes, categories[name] = names.categories(values)
+            if len(categories[name]) > MOST_CATEGORIES:
                 raise ChoiceError(
                     f"`{name}` is text with over {MOST_CATEGORIES} different values. Drop it if it "
                     "is a name, or convert it if it holds numbers."
                 )
-            else:
-                categories[name] = pd.Index([*table[name].dropna().unique()])
-        return cls(knots, categories)
+            if (codes < 0).any():
+                with_blanks.add(name)
+        return cls(knots, categories, with_blanks)
 
     @property
     def width(self) -> int:
@@ -43,25 +51,55 @@ class Encoding:
         return len(self.knots) + sum(map(len, self.categories.values()))
 
     def __call__(self, table: pd.DataFrame) -> Tensor:
-        """(rows, inputs). A category that is new or missing sets no indicator."""
-        for name in [*self.knots, *self.categories]:
-            require_one_of("column", name, table)
+        """(rows, inputs). A blank category sets no indicator."""
         x, start = np.zeros((len(table), self.width), np.float32), len(self.knots)
         for i, (name, knots) in enumerate(self.knots.items()):
-            x[:, i] = np.interp(_numbers(table, name), knots, np.linspace(0, 1, len(knots)))
+            x[:, i] = np.interp(_finite_numbers(table, name), knots, np.linspace(0, 1, len(knots)))
         for name, known in self.categories.items():
-            codes, names = pd.factorize(table[name], use_na_sentinel=False)
-            places = known.get_indexer(names)[codes]
+            places = self._places(table, name)
             x[places >= 0, start + places[places >= 0]] = 1
             start += len(known)
         return torch.from_numpy(x)
 
+    def _places(self, table: pd.DataFrame, name: str) -> np.ndarray:
+        """Each row's place among the fitted categories, or -1 for a blank."""
+        known, (codes, labels) = self.categories[name], names.categories(_column(table, name))
+        unseen = [x for x, at in zip(labels, names.places(labels, known), strict=True) if at < 0]
+        if unseen:
+            raise ChoiceError(
+                f"`{name}` holds {listing(unseen)}, which the fit never saw. It knows "
+                f"{listing(known)}. Recode or drop those rows."
+            )
+        if name not in self.with_blanks and (blank := codes < 0).any():
+            raise ChoiceError(
+                f"`{name}` is blank in {blank.sum()} rows, first at `{table.index[blank.argmax()]}`"
+                ", and was never blank in fitting. Fill or drop them."
+            )
+        return names.recode(codes, labels, known)
 
-def _numbers(table: pd.DataFrame, name: str) -> np.ndarray:
-    values = pd.to_numeric(table[name], errors="coerce").to_numpy(float, na_value=np.nan)
+
+def numbers(table: pd.DataFrame, name: str) -> np.ndarray:
+    """A column as floats, with NaN where a cell is no number. Dates and durations are refused."""
+    return pd.to_numeric(_column(table, name), errors="coerce").to_numpy(float, na_value=np.nan)
+
+
+def _finite_numbers(table: pd.DataFrame, name: str) -> np.ndarray:
+    values = numbers(table, name)
     if (bad := ~np.isfinite(values)).any():
         raise ChoiceError(
             f"`{name}` is missing or not a number in {bad.sum()} rows, first at "
             f"`{table.index[bad.argmax()]}`. Fill or drop them."
+        )
+    return values
+
+
+def _column(table: pd.DataFrame, name: str) -> pd.Series:
+    """A column, unless it holds times: pandas would count those in whatever unit it stores."""
+    values = names.column(table, name)
+    held = values.cat.categories if isinstance(values.dtype, pd.CategoricalDtype) else values
+    if pd.api.types.infer_dtype(held) in TIMES:
+        raise ChoiceError(
+            f"`{name}` holds dates or durations. Convert it to numbers in a unit of your choice, "
+            'as in `duration / pd.Timedelta("1 min")` or `(date - start).dt.days`.'
         )
     return values

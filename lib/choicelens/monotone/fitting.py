@@ -11,15 +11,17 @@ import torch
 from scipy.special import expit
 from torch import Tensor, nn
 
-from choicelens.errors import ChoiceError, require_one_of
+from choicelens.data.arguments import random_seed, whole_number
+from choicelens.errors import ChoiceError, listing, require_one_of
 from choicelens.monotone.directions import check_directions
-from choicelens.monotone.encoding import Encoding
+from choicelens.monotone.encoding import Encoding, numbers
 from choicelens.monotone.lattice import LatticeNetwork
 from choicelens.monotone.layers import Calibrators
 from choicelens.monotone.measure import monotonicity
 from choicelens.monotone.pointwise import PointwiseLoss, Task
 from choicelens.training import Schedule, seeded, train
 
+LOSS_OPTIONS = ("hinge", "drawn", "margin")
 WEIGHTS = (0.1, 1.0, 10.0, 100.0)  # tried in turn
 ENOUGH = 0.998  # the share of validation individuals who are monotone on each feature
 MARGIN = 0.05  # over a feature's whole range, in logits or in the target's standard deviations
@@ -48,8 +50,8 @@ class CalibratedNetwork(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        numbers, indicators = x.split(self.sizes, dim=1)
-        return self.layers(torch.cat([self.calibrate(numbers), indicators.detach()], dim=1))[:, 0]
+        numeric, indicators = x.split(self.sizes, dim=1)
+        return self.layers(torch.cat([self.calibrate(numeric), indicators.detach()], dim=1))[:, 0]
 
 
 NETWORKS = {"pointwise": CalibratedNetwork, "lattice": LatticeNetwork}
@@ -95,32 +97,55 @@ def fit(
 ) -> MonotoneFit:
     """Predict `target` from all the other columns. A target of zeros and ones is classified.
 
-    The lattice network is monotone for certain, and the point-wise loss only nearly. Its automatic
-    `weight` is the lowest that makes nearly all validation rows monotone; zero gives a plain
-    network. `pieces` is that of each calibrator. The other options are `PointwiseLoss`'s.
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        Of numbers and categories. A category matches whatever its type, case or padding.
+    target : str
+    monotone : mapping of str to {-1, 1}
+    model : {"pointwise", "lattice"}, default "pointwise"
+        The lattice network is monotone for certain, and the point-wise loss only nearly.
+    weight : float or "auto", default "auto"
+        Of the point-wise loss. By default the lowest that makes nearly all validation rows
+        monotone; zero gives a plain network.
+    pieces : int, optional
+        Of each calibrator.
+    seed : int, default 0
+    **loss
+        `hinge`, `drawn` and `margin`, as in `PointwiseLoss`.
+
+    Returns
+    -------
+    MonotoneFit
+
+    Raises
+    ------
+    ChoiceError
+        If a column cannot be used, or an option is wrong or would have no effect.
     """
     require_one_of("model", model, NETWORKS)
     require_one_of("column", target, table)
-    if model == "lattice" and (weight != "auto" or loss):
-        raise ChoiceError("A lattice network has no penalty. Omit its options.")
+    _check_penalty(model, monotone, weight, loss)
     if len(table) < LEAST_ROWS:
         raise ChoiceError(f"{len(table)} rows are too few for a network, which needs {LEAST_ROWS}.")
-    pieces = pieces if pieces is not None else int(np.clip(len(table) // ROWS_A_PIECE, *PIECES))
-    if not isinstance(pieces, int) or pieces < 1:
-        raise ChoiceError("`pieces` must be a whole number, 1 or more.")
-    encoding = Encoding.of(table.drop(columns=target), pieces)
+    usual = np.clip(len(table) // ROWS_A_PIECE, *PIECES)
+    count = whole_number("pieces", usual if pieces is None else pieces)
+    encoding = Encoding.of(table.drop(columns=target), count)
     numeric = [*encoding.knots]
     check_directions(monotone, numeric)
+    if pieces is not None and not numeric:
+        raise ChoiceError("Omit `pieces`, which would have no effect: no feature is numeric.")
     columns = {numeric.index(name): direction for name, direction in monotone.items()}
     x, (y, task, scale) = encoding(table), _target(table, target)
-    order = torch.from_numpy(np.random.default_rng(seed).permutation(len(table)))
+    order = torch.from_numpy(np.random.default_rng(random_seed(seed)).permutation(len(table)))
     validation, training = order.tensor_split([round(VALIDATION * len(table))])
     loss.setdefault("margin", MARGIN)
-    judged, fits, trials = table.iloc[validation[:MOST_JUDGED].numpy()], [], []
+    judged = table.iloc[validation[:MOST_JUDGED].numpy()].astype(dict.fromkeys(monotone, float))
+    fits, trials = [], []
     for tried in [0.0] if model == "lattice" else WEIGHTS if weight == "auto" else [weight]:
         objective = PointwiseLoss(columns, tried, task, **loss)
         with seeded(seed, x.device):
-            network = NETWORKS[model](encoding.width, columns, numeric=len(numeric), pieces=pieces)
+            network = NETWORKS[model](encoding.width, columns, numeric=len(numeric), pieces=count)
             _train(network, objective, x, y, training, validation, PACE[model])
         fits.append(MonotoneFit(network, encoding, task, scale, tried, pd.DataFrame()))
         shares = monotonicity(fits[-1].decision_function, judged, monotone)["share"]
@@ -132,8 +157,22 @@ def fit(
     return replace(fits[results["monotone"].argmax()], trials=results)
 
 
+def _check_penalty(
+    model: str, monotone: Mapping[str, int], weight: float | str, loss: dict[str, Any]
+) -> None:
+    """Refuse the point-wise loss's options where there is no such loss."""
+    for name in loss:
+        require_one_of("option", name, LOSS_OPTIONS)
+    if model == "lattice" and (weight != "auto" or loss):
+        raise ChoiceError("A lattice network has no penalty. Omit its options.")
+    if not monotone and (weight not in ("auto", 0) or loss):
+        raise ChoiceError("With no `monotone` feature there is no penalty. Omit its options.")
+    if weight == 0 and loss:
+        raise ChoiceError(f"With `weight=0` there is no penalty. Omit {listing(loss)}.")
+
+
 def _target(table: pd.DataFrame, name: str) -> tuple[Tensor, Task, tuple[float, float]]:
-    y = pd.to_numeric(table[name], errors="coerce").to_numpy(float, na_value=np.nan)
+    y = numbers(table, name)
     if not np.isfinite(y).all() or np.ptp(y) == 0:
         raise ChoiceError(
             f"The target `{name}` must be numbers that vary, with none missing. Code two classes "

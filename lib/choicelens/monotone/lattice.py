@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from choicelens.data.arguments import whole_number
 from choicelens.monotone.directions import check_directions
 from choicelens.monotone.layers import Calibrators, Lattices, MonotoneLinear
 
@@ -32,7 +33,12 @@ class LatticeNetwork(nn.Module):
         inputs_each: int = 4,
     ) -> None:
         super().__init__()
-        self.numeric = features if numeric is None else numeric
+        sizes = {"pieces": pieces, "lattices": lattices, "inputs_each": inputs_each}
+        for name, size in {"features": features, **sizes}.items():
+            whole_number(name, size)
+        self.numeric = (
+            features if numeric is None else whole_number("numeric", numeric, 0, features)
+        )
         check_directions(monotone, range(self.numeric))
         rising = torch.tensor([column in monotone for column in range(features)])
         signs = [float(monotone.get(column, 1)) for column in range(self.numeric)]

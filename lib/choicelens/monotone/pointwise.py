@@ -6,6 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from choicelens.data.arguments import number, whole_number
 from choicelens.errors import ChoiceError, require_one_of
 from choicelens.monotone.directions import check_directions
 
@@ -41,17 +42,18 @@ class PointwiseLoss:
         check_directions(monotone, None)
         require_one_of("task", task, RISKS)
         require_one_of("hinge", hinge, ["each", "summed"])
-        if not all(isinstance(x, int | float) and x >= 0 for x in (weight, drawn, margin)):
-            raise ChoiceError("`weight`, `drawn` and `margin` must be numbers, zero or more.")
-        self.columns, self.signs = torch.tensor([*monotone]), torch.tensor([*monotone.values()])
-        self.weight, self.risk = weight, RISKS[task]
-        self.hinge, self.drawn, self.margin = hinge, drawn, margin
+        columns = [whole_number("monotone column", column, 0) for column in monotone]
+        self.columns, self.signs = torch.tensor(columns), torch.tensor([*monotone.values()])
+        self.weight, self.risk, self.hinge = number("weight", weight), RISKS[task], hinge
+        self.drawn, self.margin = number("drawn", drawn), number("margin", margin)
         self.seen: Tensor | None = None  # the lowest and highest values of the monotone features
 
     def __call__(self, model: Callable[[Tensor], Tensor], x: Tensor, y: Tensor) -> Tensor:
         y = y.to(x.dtype).flatten()
         if not (self.weight and len(self.columns)):
             return self.risk(_outputs(model, x), y)
+        if (last := int(self.columns.max())) >= x.shape[1]:
+            raise ChoiceError(f"`monotone` names column {last}, and `x` has only {x.shape[1]}.")
         with torch.enable_grad():  # slopes are needed in validation too
             drawn = self.moved(x[torch.randint(len(x), (round(self.drawn * len(x)),))])
             points = torch.cat([x, drawn]).detach().requires_grad_()
