@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import matplotlib.pyplot as plt
 import pandas as pd
 
-from choicelens.plots.style import GREY, RED, heading, plain, theme
+from choicelens.plots.style import GREY, RED, heading, literal, theme
 
 SHOWN = 30
 
@@ -21,12 +21,12 @@ def curves(
     figure, grid = plt.subplots(
         1, len(panels), figsize=size, sharey=True, layout="constrained", squeeze=False
     )
-    heading(figure, plain(title))
+    heading(figure, title)
     for ax, (label, paths) in zip(grid.flat, panels.items(), strict=True):
         wrong = violations(paths, direction) > 0
         for path, bad in zip(paths.to_numpy()[:SHOWN], wrong, strict=False):
             ax.plot(paths.columns, path, color=RED if bad else GREY, linewidth=0.9, alpha=0.7)
-        ax.set_xlabel(plain(paths.columns.name))
-        caption = f"{plain(label)}\n{wrong.mean():.1%} go the wrong way"
-        ax.set_title(caption, fontsize=9, fontweight="normal")
-    grid[0, 0].set_ylabel(plain(ylabel))
+        literal(ax.set_xlabel(str(paths.columns.name)))
+        caption = f"{label}\n{wrong.mean():.1%} go the wrong way"
+        literal(ax.set_title(caption, fontsize=9, fontweight="normal"))
+    literal(grid[0, 0].set_ylabel(ylabel))

@@ -12,6 +12,8 @@ from choicelens.plots.style import (
     axes,
     colour,
     legend,
+    legend_label,
+    literal,
     source_note,
 )
 
@@ -27,7 +29,8 @@ def intervals(
     """Estimates with their intervals: each table has the estimate first, `lower` and `upper`."""
     rows = list(dict.fromkeys(row for table in tables.values() for row in table.index))
     ax = axes(title, xlabel, height=1.6 + len(rows) * (0.13 + 0.06 * len(tables)))
-    for i, (label, table) in enumerate(tables.items()):
+    for i, (name, table) in enumerate(tables.items()):
+        label = legend_label(name)
         y = np.array([rows.index(row) for row in table.index]) + (
             i - (len(tables) - 1) / 2
         ) * 0.7 / len(tables)
@@ -45,10 +48,12 @@ def intervals(
         )
     if truth is not None:
         y = np.arange(len(rows), dtype=float)
+        label = legend_label(truth_label)
         ax.vlines(
-            truth.reindex(rows), y - 0.45, y + 0.45, color="black", linewidth=1.3, label=truth_label
+            truth.reindex(rows), y - 0.45, y + 0.45, color="black", linewidth=1.3, label=label
         )
     ax.set_yticks(range(len(rows)), map(str, rows))
+    literal(*ax.get_yticklabels())
     ax.set_ylim(len(rows) - 0.5, -0.5)
     legend(ax)
 
@@ -93,7 +98,9 @@ def ratios(
 def bars(table: pd.DataFrame, colours: Sequence[str], *, title: str, xlabel: str) -> None:
     """Horizontal bars: a group for each row, and a colour for each column."""
     ax = axes(title, height=1.8 + 0.08 * (len(table) + table.size))
+    table = table.rename(columns=legend_label)
     table.plot.barh(ax=ax, color=colours, width=0.8, legend=False, xlabel=xlabel, ylabel="")
+    literal(*ax.get_yticklabels())
     ax.axvline(0, color="black", linewidth=0.8)
     ax.grid(False, axis="y")
     ax.invert_yaxis()

@@ -12,7 +12,7 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
 from choicelens.plots.estimates import bars
 from choicelens.plots.pictures import gallery
-from choicelens.plots.style import GREEN, ORANGE, SKY, legend, plain, source_note
+from choicelens.plots.style import GREEN, ORANGE, SKY, legend, source_note
 
 if TYPE_CHECKING:
     from choicelens.hybrid.audit import Audit
@@ -28,7 +28,7 @@ def audit(
     table = pd.DataFrame({name: found.table["revealed"] for name, found in named.items()})
     note = source_note({name: found.fit for name, found in named.items()})
     xlabel = f"share of the variance that is read from the images{note}"
-    bars(table.rename(index=plain), [ORANGE, GREEN, SKY][: len(named)], title=title, xlabel=xlabel)
+    bars(table, [ORANGE, GREEN, SKY][: len(named)], title=title, xlabel=xlabel)
     ax = plt.gca()
     ax.axvline(WITHHOLD_ABOVE, color="black", linestyle="--", label="withheld beyond this")
     ax.set_xlim(0, 1)

@@ -10,7 +10,7 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
 from choicelens.plots.style import (
     heading,
-    plain,
+    literal,
     source_note,
     theme,
 )
@@ -28,7 +28,7 @@ def gallery(
     rows = -(-len(pictures) // columns)
     size = (9, 0.4 + rows * (9 / columns * height / width + 0.3))
     figure, grid = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
-    heading(figure, plain(title))
+    heading(figure, title)
     for ax in grid.flat:
         ax.axis("off")
     for ax, picture, caption in zip(grid.flat, pictures, captions, strict=False):
@@ -36,7 +36,7 @@ def gallery(
         ax.imshow(
             picture, interpolation="nearest" if width < 200 and columns < 4 else "antialiased"
         )
-        ax.set_title(plain(caption), loc="center", fontsize=9, fontweight="normal")
+        literal(ax.set_title(caption, loc="center", fontsize=9, fontweight="normal"))
 
 
 def scenes(shown: Mapping[str, ChoiceData], cases: Sequence[int], *, title: str) -> None:

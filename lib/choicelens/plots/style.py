@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
+from matplotlib.text import Text
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import bracketed
@@ -46,20 +47,26 @@ def axes(title: str, xlabel: str = "", ylabel: str = "", height: float = 3.6) ->
     """A new, labelled figure."""
     theme()
     _, ax = plt.subplots(figsize=(8, height), layout="constrained")
-    ax.set(xlabel=xlabel, ylabel=ylabel)
+    literal(ax.set_xlabel(xlabel), ax.set_ylabel(ylabel))
     heading(ax.figure, title)
     return ax
 
 
 def heading(figure: FigureBase, title: str) -> None:
     """The title over a whole figure."""
-    figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11)
+    literal(figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11))
 
 
 def legend(ax: Axes) -> None:
     """A legend below the figure, where it hides nothing."""
     columns = 2 if len(ax.get_legend_handles_labels()[1]) in (2, 4) else 3
-    ax.figure.legend(loc="outside lower center", ncols=columns, frameon=False)
+    box = ax.figure.legend(loc="outside lower center", ncols=columns, frameon=False)
+    literal(*box.get_texts())
+
+
+def legend_label(name: object) -> str:
+    """A user's name for a series. Matplotlib leaves one out if it starts with an underscore."""
+    return f"\N{ZERO WIDTH SPACE}{name}" if str(name).startswith("_") else str(name)
 
 
 def colour(label: str, otherwise: int = 0) -> str:
@@ -73,6 +80,7 @@ def source_note(labelled: Mapping[str, Fit | ChoiceData]) -> str:
     return bracketed(item.label for item in labelled.values())
 
 
-def plain(text: object) -> str:
-    """A user's name for something, which dollar signs must not turn into mathematics."""
-    return str(text).replace("$", r"\$")
+def literal(*texts: Text) -> None:
+    """Show texts as they are written, where two dollar signs would start mathematics."""
+    for text in texts:
+        text.set_parse_math(False)

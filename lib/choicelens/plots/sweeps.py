@@ -12,6 +12,8 @@ from choicelens.plots.style import (
     axes,
     colour,
     legend,
+    legend_label,
+    literal,
 )
 
 
@@ -34,7 +36,7 @@ def sweep(
     lines = runs.groupby(list(by), sort=False, dropna=False) if by else [((y,), runs)]
     shades, gaps = [], 0
     for i, (key, line) in enumerate(lines):
-        label = ", ".join(map(str, key))
+        label = legend_label(", ".join(map(str, key)))
         shades.append(colour(label, i))
         repeat = shades.count(shades[-1]) - 1  # a method's second line is dashed
         values = line.groupby(x, sort=ordered)[y]
@@ -63,5 +65,6 @@ def sweep(
         ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
         ax.yaxis.set_major_formatter("{x:g}")
     if not ordered:
+        literal(*ax.get_xticklabels())
         plt.setp(ax.get_xticklabels(), rotation=25, ha="right")
     legend(ax)
