@@ -1,3 +1,4 @@
+import errno
 import json
 import socket
 from pathlib import Path
@@ -86,12 +87,15 @@ def test_copying_the_course_keeps_a_readers_edits(tmp_path):
     assert nbformat.read(tmp_path / "10_masking.ipynb", 4).cells[1].metadata.tags == ["parameters"]
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
-def test_a_full_disk_is_named_and_keeps_the_earlier_fit(trips, tmp_path, capsys):
+def test_a_full_disk_is_named_and_keeps_the_earlier_fit(trips, tmp_path, capsys, monkeypatch):
+    def fill(path, content):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
     trips.to_csv(tmp_path / "long.csv", index=False)
     command = ["fit", tmp_path / "long.csv", *LONG, "--out", tmp_path / "fit", "--formula"]
     assert run(*command, "cost") == 0
-    (tmp_path / "fit/fit.partial").symlink_to("/dev/full")
+    monkeypatch.setattr(Path, "write_bytes", fill)
     assert run(*command, "time") == 1
     assert "No space left on device" in (said := capsys.readouterr().err) and "fit.json" in said
     assert "cost" in cl.load(tmp_path / "fit").params
@@ -99,7 +103,7 @@ def test_a_full_disk_is_named_and_keeps_the_earlier_fit(trips, tmp_path, capsys)
 
 
 def test_a_folder_that_cannot_be_written_stops_a_run_before_it_starts(notebook, tmp_path, capsys):
-    (tmp_path / "probe.failed.partial").mkdir()  # permissions would not stop the superuser
+    (tmp_path / "probe.failed.ipynb").mkdir()  # permissions would not stop the superuser
     assert run("run", notebook, "-p", "seed", 13, "--out", tmp_path) == 1
     assert "probe.failed.ipynb" in (said := capsys.readouterr().err) and "unlucky" not in said
 

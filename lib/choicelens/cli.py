@@ -186,8 +186,8 @@ def _fit_images(
 ) -> None:
     from choicelens.batch import report
 
-    if arguments.out:  # a folder that cannot be made should not cost the training
-        arguments.out.mkdir(parents=True, exist_ok=True)
+    if arguments.out:  # a folder that cannot be used should not cost the training
+        report.prepare(arguments.out)
     options.pop("erase", None)
     before = after = cl.audit(arguments.formula, data, **options)
     if arguments.erase:
@@ -195,7 +195,6 @@ def _fit_images(
     _print(after.fit, as_json=arguments.json)
     if arguments.out:
         after.fit.save(arguments.out)
-        (arguments.out / report.REPORT_FILE).unlink(missing_ok=True)  # it is of an earlier fit
         print(report.write(arguments.out, before, after), file=sys.stderr)
 
 

@@ -3,7 +3,9 @@
 import base64
 import html
 import io
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -11,11 +13,12 @@ import matplotlib.pyplot as plt
 from choicelens import plots
 from choicelens.errors import ChoiceError
 from choicelens.hybrid.audit import Audit
-from choicelens.logit.storage import write_atomically
+from choicelens.logit import storage
+from choicelens.logit.storage import REPORT_FILE, REPORT_START
+from choicelens.logit.tables import Report
 
-REPORT_FILE = "report.html"
 MOST_HEAT_MAPS = 6
-HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>choicelens report</title>
+HEAD = """</title>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <style>
 body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem; font-family: system-ui, sans-serif; }
@@ -41,6 +44,27 @@ FAVOURITES = """<h2>The pictures that the model likes most and least</h2>
 not identified has an arbitrary part in that term.</p>"""
 
 
+def prepare(folder: Path) -> None:
+    """Make the folder for a fit and its report.
+
+    Parameters
+    ----------
+    folder : pathlib.Path
+
+    Raises
+    ------
+    ChoiceError
+        If either would overwrite a file of the user's own.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    storage.earlier_weights(folder)
+    if (page := folder / REPORT_FILE).exists() and not storage.is_report(page):
+        raise ChoiceError(
+            f"`{page}` is not a report of choicelens, and would be overwritten. Move it, or choose "
+            "another --out."
+        )
+
+
 def write(folder: Path, before: Audit, after: Audit) -> Path:
     """Write one page, which has no script and fetches nothing.
 
@@ -58,7 +82,13 @@ def write(folder: Path, before: Audit, after: Audit) -> Path:
         The page.
     """
     audits = {"as given": before} | ({} if after is before else {"erased": after})
-    parts = [HEAD, COEFFICIENTS, after.fit.summary().as_html(), AUDIT, before.summary().as_html()]
+    parts = [
+        REPORT_START + HEAD,
+        COEFFICIENTS,
+        _table(after.fit.summary()),
+        AUDIT,
+        _table(before.summary()),
+    ]
     parts.append(_figure(lambda: plots.audit(audits), "The share revealed of each variable"))
     if leaking := before.unidentified[:MOST_HEAT_MAPS]:
         where = "Where each withheld variable shows"
@@ -68,8 +98,19 @@ def write(folder: Path, before: Audit, after: Audit) -> Path:
         parts += [ERASED, _figure(lambda: plots.erased(after.fit.as_seen()), erased)]
     liked = "The pictures with the highest utility, and the lowest"
     parts += [FAVOURITES, _figure(lambda: plots.favourites(after.fit), liked), "</html>"]
-    write_atomically(folder / REPORT_FILE, "\n".join(parts).encode())
+    prepare(folder)
+    storage.write_atomically(folder / REPORT_FILE, "\n".join(parts).encode())
     return folder / REPORT_FILE
+
+
+def _table(summary: Report) -> str:
+    notes = "<br>".join(map(_prose, summary.notes))
+    return f"{replace(summary, notes=[]).as_html()}<p><small>{notes}</small></p>"
+
+
+def _prose(message: str) -> str:
+    """A message as HTML. The names that it quotes in backticks are set as code, and stay text."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(message))
 
 
 def _figure(draw: Callable[[], None], description: str) -> str:
@@ -77,7 +118,7 @@ def _figure(draw: Callable[[], None], description: str) -> str:
     try:
         draw()
     except ChoiceError as error:
-        return f"<p>{html.escape(str(error))}</p>"
+        return f"<p>{_prose(str(error))}</p>"
     picture = io.BytesIO()
     plt.savefig(picture, format="png")
     plt.close()

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import uuid
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2
 FIT_FILE = "fit.json"
+REPORT_FILE = "report.html"
+# Every release has begun its report so, which tells it from a user's own page.
+REPORT_START = '<!doctype html><html lang="en"><meta charset="utf-8"><title>choicelens report'
 SCALARS = ("cov_type", "llf", "llnull", "nobs", "label")
 
 
@@ -54,14 +58,16 @@ def write(
         "weights_sha256": digest,
     }
     text = json.dumps(document, indent=1, default=lambda value: value.tolist(), allow_nan=False)
+    earlier_digest = earlier_weights(folder)
     folder.mkdir(parents=True, exist_ok=True)
     # The weights are named by their content and the JSON is replaced last, in one step.
     if weights:
         write_atomically(folder / _weights_file(str(digest)), weights)
     write_atomically(folder / FIT_FILE, text.encode())
-    for stale in folder.glob(_weights_file("?" * 16)):
-        if stale.name != _weights_file(str(digest)):
-            stale.unlink()
+    if is_report(folder / REPORT_FILE):  # it describes the earlier fit
+        (folder / REPORT_FILE).unlink()
+    if earlier_digest and earlier_digest != digest:
+        (folder / _weights_file(earlier_digest)).unlink(missing_ok=True)
 
 
 def read(folder: Path) -> Stored:
@@ -96,16 +102,36 @@ def _weights_file(digest: str) -> str:
     return f"weights-{digest[:16]}.safetensors"
 
 
+def earlier_weights(folder: Path) -> str | None:
+    """The digest of the weights of a fit that is here. Somebody else's `fit.json` is refused."""
+    path = folder / FIT_FILE
+    if not path.exists():
+        return None
+    try:
+        return json.loads(path.read_bytes())["weights_sha256"]
+    except (KeyError, TypeError, ValueError) as error:
+        raise ChoiceError(
+            f"`{path}` is not a saved fit, and would be overwritten. Move it, or save to another "
+            "folder."
+        ) from error
+
+
+def is_report(path: Path) -> bool:
+    """Whether this file is a report that choicelens wrote."""
+    return path.is_file() and path.read_bytes().startswith(REPORT_START.encode())
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Write a file so that a reader finds the old content or the new, and never a part."""
-    partial = path.with_suffix(".partial")
+    partial = path.with_name(f".choicelens-{uuid.uuid4().hex}.partial")  # nobody else's name
     try:
         partial.write_bytes(content)
         partial.replace(path)
     except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
         with suppress(OSError):
             partial.unlink()
-        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 def _nullable(values: np.ndarray) -> list[Any]:
