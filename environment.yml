@@ -29,6 +29,7 @@ dependencies:
   - pillow>=11.0
   - platformdirs>=4.0
   - pooch>=1.8
+  - psutil>=5.9
   - pyarrow>=17.0
   - pytest>=8.0
   - pytest-xdist>=3.6

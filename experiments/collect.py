@@ -11,6 +11,7 @@ from pathlib import Path
 import choicelens as cl
 import nbformat
 import pandas as pd
+from choicelens.batch.table_text import flattened
 from provenance import REPORTS, note, publish
 
 FIGURE_TAG = "figure-"
@@ -36,7 +37,7 @@ def main(notebooks: list[Path]) -> None:
     for notebook in notebooks:
         seed = int(notebook.parent.name)
         for name, table in cl.results.recorded(notebook).items():
-            runs[name][seed], origins[name] = table.assign(seed=seed), origin(notebook)
+            runs[name][seed], origins[name] = flattened(table).assign(seed=seed), origin(notebook)
         if seed == 0:
             save_figures(notebook)
     for name, tables in runs.items():

@@ -9,6 +9,7 @@ from pathlib import Path
 import choicelens as cl
 import matplotlib.pyplot as plt
 import pandas as pd
+from choicelens.batch.table_text import from_csv
 from provenance import REPORTS, note, publish
 
 PAPER = pd.DataFrame(  # Sifringer and Alahi (2023), Table 2
@@ -28,7 +29,7 @@ PAPER = pd.DataFrame(  # Sifringer and Alahi (2023), Table 2
 
 
 def figure(name: str, folder: Path, x: str, by: list[str], *, log: bool) -> pd.DataFrame:
-    runs = pd.read_csv(folder / "results.csv")
+    runs = from_csv((folder / "results.csv").read_text("utf-8"))
     facts = {key: runs[key].unique().item() for key in ("source", "profile")}
     runs = runs.drop(columns=[*facts, *cl.results.versions()])
     facts["seeds"] = sorted(runs["seed"].unique().tolist())

@@ -1,11 +1,16 @@
 import errno
 import json
+import shutil
 import socket
+import sys
 from pathlib import Path
 
 import choicelens as cl
+import jupytext
 import nbformat
 import pytest
+from choicelens.batch import executed
+from choicelens.batch.notebooks import Notebook, find
 from choicelens.cli import main
 from conftest import widen
 
@@ -24,6 +29,19 @@ import choicelens as cl
 
 assert seed != 13, "unlucky"
 cl.results.record("seen", pd.DataFrame([{"seed": seed, "share": share, "loud": loud}]))
+"""
+SEVERAL_CELLS = """# %% tags=["parameters"]
+formula = "bs(x, df=4)"
+
+# %%
+import sys, pandas as pd, choicelens as cl
+early = formula
+
+# %% tags=["parameters"]
+limit = None
+
+# %%
+cl.results.record("seen", pd.DataFrame([[early, limit, sys.executable]]))
 """
 LONG = ["--case", "id", "--alt", "mode", "--choice", "chosen"]
 
@@ -106,6 +124,57 @@ def test_a_folder_that_cannot_be_written_stops_a_run_before_it_starts(notebook, 
     (tmp_path / "probe.failed.ipynb").mkdir()  # permissions would not stop the superuser
     assert run("run", notebook, "-p", "seed", 13, "--out", tmp_path) == 1
     assert "probe.failed.ipynb" in (said := capsys.readouterr().err) and "unlucky" not in said
+
+
+def test_the_named_file_runs_here_with_the_given_values(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    Path("pair.py").write_text("raise ValueError('the wrong file')")
+    jupytext.write(jupytext.reads(SEVERAL_CELLS, "py:percent"), "pair.ipynb")
+    (foreign := tmp_path / "jupyter/kernels/python3").mkdir(parents=True)
+    specification = {"argv": ["another-python"], "display_name": "Other", "language": "python"}
+    (foreign / "kernel.json").write_text(json.dumps(specification))
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
+    given = ["-p", "formula", "a = 'b'", "-p", "limit", "5"]
+    assert run("run", "pair.ipynb", *given, "--out", "out_{v2}") == 0
+    assert "unknown" not in capfd.readouterr().err
+    seen = cl.results.recorded(Path("out_{v2}/pair.ipynb"))["seen"]
+    assert seen.iloc[0].tolist() == ["a = 'b'", 5, sys.executable]
+    # Run again, that notebook would use the injected values, so they are its defaults.
+    assert Notebook(Path("out_{v2}/pair.ipynb")).defaults() == {"formula": "a = 'b'", "limit": 5}
+
+
+@pytest.mark.parametrize("ending", ["import sys; sys.exit(0)", "exit()"])
+def test_a_notebook_that_exits_has_failed(ending, tmp_path, capsys):
+    (tmp_path / "early.py").write_text(f"{ending}\n")
+    assert run("run", tmp_path / "early.py", "--out", tmp_path) == 1
+    assert "called `exit`" in capsys.readouterr().err
+    assert not (tmp_path / "early.ipynb").exists()
+
+
+def test_a_run_replaces_its_own_output_and_nobodys_work(notebook, tmp_path, capsys):
+    target = tmp_path / "probe.ipynb"
+    assert run("run", notebook, "-p", "seed", 1, "--out", tmp_path) == 0
+    notebook.write_text(NOTEBOOK.replace("seed = 0", "seed = 2"))
+    assert run("run", notebook, "--out", tmp_path) == 0
+    assert cl.results.recorded(target)["seen"]["seed"].item() == 2
+    target.write_text(edited := target.read_text().replace("unlucky", "my own words"))
+    assert run("run", notebook, "--out", tmp_path) == 1
+    assert "has been edited" in capsys.readouterr().err
+    assert run("run", target, "--out", tmp_path) == 1
+    assert "its source" in capsys.readouterr().err
+    assert target.read_text() == edited
+
+
+def test_a_committed_notebook_may_be_replaced_after_its_source_has_changed():
+    for course in find([]):
+        assert executed.replaceable(course.source.with_suffix(".ipynb"), nbformat.v4.new_notebook())
+
+
+def test_two_notebooks_of_one_name_are_refused(notebook, tmp_path, capsys):
+    (tmp_path / "other").mkdir()
+    other = shutil.copy(notebook, tmp_path / "other")
+    assert run("run", notebook, other, "--out", tmp_path) == 1
+    assert "both be saved" in capsys.readouterr().err
 
 
 def test_real_data_out_of_reach_is_one_message_and_keeps_the_last_run(

@@ -28,10 +28,14 @@ table = ""
 word = "plain"
 
 # %%
-import os, pathlib, time
+import os, pathlib, subprocess, sys, time
 import choicelens as cl, choicelens.errors
 import pandas as pd
 
+if word == "daemon":  # an orphan in a session of its own, which no signal to a group would reach
+    start = "import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=1).pid)"
+    with open("daemons.log", "a") as log:
+        subprocess.run([sys.executable, "-c", start], stdout=log)
 with open("started.log", "a") as log:
     print(seed, os.getpid(), file=log)
 while os.path.exists(f"hold{seed}"):
@@ -43,6 +47,28 @@ cl.results.record("first", pd.DataFrame([row | {"library": getattr(cl.errors, "M
 cl.results.record("second", pd.DataFrame({"half": [0, 1]}))
 """
 COMMAND = [sys.executable, "-c", "import sys; from choicelens.cli import main; sys.exit(main())"]
+EDITED_NOTEBOOK = """# %% tags=["parameters"]
+seed = 0
+folder = "."
+table = "none"
+
+# %%
+import os, pathlib, time, pandas as pd, choicelens as cl
+with open("started.log", "a") as log:
+    print(seed, os.getpid(), file=log)
+while os.path.exists("hold"):
+    time.sleep(0.05)
+{reading}
+pathlib.Path("has_read").touch()
+while os.path.exists("hold_again"):
+    time.sleep(0.05)
+cl.results.record("first", pd.DataFrame(dict(read=[read])))
+"""
+POSIX = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+LINUX = pytest.mark.skipif(
+    sys.platform != "linux", reason="only Linux lets a process adopt orphans"
+)
+HEEDING = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
 SWEEP = ["sweep", "probe.py", "--out", "out", "--grid"]
 
 
@@ -65,6 +91,22 @@ def launch():
     for process in processes:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def cluster(launch):
+    """Starts a scheduler and so many workers, and gives its address and their processes."""
+
+    def start(count):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = str(probe.getsockname()[1])
+        address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
+        local = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+        launch([*dask, "scheduler", "--port", port, *local])
+        worker = [*dask, "worker", address, "--nthreads=1", "--no-nanny", *local]
+        return address, [launch(worker) for _ in range(count)]
+
+    return start
 
 
 def started():
@@ -94,6 +136,11 @@ def has_ended(pid):
         return True
 
 
+def nothing_is_left():
+    daemons = [int(pid) for pid in Path("daemons.log").read_text().split()]
+    return bool(daemons) and all(map(has_ended, daemons + [pid for _, pid in started()]))
+
+
 def test_the_product_of_the_grids_makes_one_tidy_table():
     fixed = ["-p", "loud", "false", "-p", "word", "=1+$1^$", "--jobs", "999"]
     assert main([*SWEEP, "mask_scale=0.25,1,1.0", "--grid", "seed=1,2", *fixed]) == 0
@@ -118,6 +165,7 @@ def test_the_product_of_the_grids_makes_one_tidy_table():
         (["seed=1", "-p", "seed", "2"], "twice"),
         (["seed=1", "-p", "loud", "nope"], "true or false"),
         (["seed=1", "--jobs", "0"], "--jobs"),
+        (["seed=1", "--timeout", "0"], "--timeout"),
         (["seed=1", "--continue"], "no sweep to continue"),
     ],
 )
@@ -140,13 +188,12 @@ def test_a_failure_is_kept_and_stops_no_other_point(capsys):
     assert seeds_started() == [1, 1, 2] and not traceback.exists()
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+@POSIX
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
 def test_after_an_interruption_only_the_missing_points_run(ending, launch):
     Path("hold2").touch()
     arguments = [*SWEEP, "seed=1,2", "--jobs", "1"]
-    heeding = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    sweep = launch([*COMMAND, *arguments], stderr=subprocess.PIPE, **heeding)
+    sweep = launch([*COMMAND, *arguments], stderr=subprocess.PIPE, **HEEDING)
     wait_until(lambda: 2 in seeds_started())
     sweep.send_signal(getattr(signal, ending))
     assert b"Traceback" not in sweep.communicate(timeout=60)[1] and sweep.returncode != 0
@@ -196,15 +243,8 @@ def test_a_folder_that_is_busy_foreign_or_newer_is_left_alone(capsys):
     assert Path("out/results.csv").read_text() == "mine"
 
 
-def test_a_cluster_finishes_although_a_worker_is_killed(launch):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = str(probe.getsockname()[1])
-    address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
-    local = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-    launch([*dask, "scheduler", "--port", port, *local])
-    workers = [
-        launch([*dask, "worker", address, "--nthreads=1", "--no-nanny", *local]) for _ in "ab"
-    ]
+def test_a_cluster_finishes_although_a_worker_is_killed(launch, cluster):
+    address, workers = cluster(2)
     holds = [Path(f"hold{seed}") for seed in (1, 2, 3)]
     for hold in holds:
         hold.touch()
@@ -216,6 +256,100 @@ def test_a_cluster_finishes_although_a_worker_is_killed(launch):
         hold.unlink()
     assert sweep.wait(120) == 0
     assert results()["score"].tolist() == [1.5, 2.5, 3.5] and len(started()) == 4
+
+
+@LINUX
+@pytest.mark.parametrize("command", [[*SWEEP, "seed=0"], ["run", "probe.py", "--out", "out"]])
+def test_a_kill_leaves_no_process(command, launch):
+    Path("hold0").touch()
+    process = launch([*COMMAND, *command, "-p", "word", "daemon"])
+    wait_until(started)
+    assert not nothing_is_left()
+    process.kill()
+    wait_until(nothing_is_left)
+
+
+@LINUX
+def test_ctrl_c_leaves_no_process_on_a_cluster_and_frees_its_worker(launch, cluster):
+    address, _ = cluster(1)
+    Path("hold1").touch()
+    options = ["-p", "word", "daemon", "--scheduler", address]
+    sweep = launch([*COMMAND, *SWEEP, "seed=1", *options], **HEEDING)
+    wait_until(started)
+    sweep.send_signal(signal.SIGINT)
+    assert sweep.wait(60) == 130
+    wait_until(nothing_is_left)
+    assert main([*SWEEP, "seed=1", *options, "--timeout", "0.5"]) == 1
+    assert "timed out" in next(Path("out/points").glob("*/traceback.txt")).read_text()
+    assert main([*SWEEP, "seed=2", *options]) == 0 and nothing_is_left()
+
+
+def test_a_point_or_a_run_that_hangs_is_ended(capsys):
+    Path("hold0").touch()
+    assert main([*SWEEP, "seed=0", "--timeout", "0.5"]) == 1
+    assert "timed out" in next(Path("out/points").glob("*/traceback.txt")).read_text()
+    assert main(["run", "probe.py", "--timeout", "0.5", "--out", "out"]) == 1
+    assert "probe failed: It timed out" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("file", "reading", "fixed"),
+    [
+        ("table.txt", "read = open(table).read()", ["-p", "table", "table.txt"]),
+        ("data/a.txt", "read = open(folder + '/a.txt').read()", ["-p", "folder", "data"]),
+        ("a.txt", "read = open(folder + '/a.txt').read()", []),
+        ("helper.py", "import helper; read = f'value = {helper.value}'", []),
+    ],
+)
+def test_a_file_edited_and_restored_during_a_run_is_not_taken_for_the_old(
+    file, reading, fixed, launch
+):
+    Path("probe.py").write_text(EDITED_NOTEBOOK.format(reading=reading))
+    Path("data").mkdir()
+    Path(file).write_text("value = 1")
+    Path("hold").touch()
+    Path("hold_again").touch()
+    arguments = [*SWEEP, "seed=1", *fixed]
+    sweep = launch([*COMMAND, *arguments])
+    wait_until(started)
+    Path(file).write_text("value = 200")
+    Path("hold").unlink()
+    wait_until(Path("has_read").exists)
+    Path(file).write_text("value = 1")
+    Path("hold_again").unlink()
+    assert sweep.wait(120) == 1 and not Path("out/results.csv").exists()
+    assert main(arguments) == 0 and results()["read"].tolist() == ["value = 1"]
+
+
+def test_a_point_is_rerun_for_its_module_and_not_for_the_folder_that_a_dot_resembles():
+    Path("probe.py").write_text(EDITED_NOTEBOOK.format(reading="from helper import read"))
+    for value, runs in [(1, 1), (1, 1), (20, 2)]:
+        Path("helper.py").write_text(f"read = {value}")
+        assert main([*SWEEP, "seed=1"]) == 0
+        assert results()["read"].tolist() == [value] and len(started()) == runs
+
+
+def test_a_parameter_may_name_what_the_notebook_writes():
+    reading = "read = pathlib.Path(folder, f'{seed}.txt').write_text('figure')"
+    Path("probe.py").write_text(EDITED_NOTEBOOK.format(reading=reading))
+    Path("figures").mkdir()
+    assert main([*SWEEP, "seed=1,2", "-p", "folder", "figures"]) == 0
+    assert results()["seed"].tolist() == [1, 2]
+
+
+def test_odd_values_arrive_as_given_and_a_damaged_result_is_run_again():
+    Path("probe.py").write_text(
+        '# %% tags=["parameters"]\nword = ""\nsep = ","\nsize = (1, 2)\nkeys = {b"a"}\n\n# %%\n'
+        "import choicelens as cl, pandas as pd\n"
+        "cl.results.record('t', pd.DataFrame({'seen': [repr((len(word), sep, size, keys))]}))"
+    )
+    arguments = ["sweep", "probe.py", "--grid", f"word={'x' * 300}", "-p", "sep", " "]
+    arguments += ["--out", "out_{v2}"]
+    assert main(arguments) == 0
+    (result,) = Path("out_{v2}/points").glob("*/result.json")
+    result.write_text(json.dumps({"parameters": {}, "facts": {"seconds": 1}}))
+    assert main(arguments) == 0
+    assert pd.read_csv("out_{v2}/results.csv")["seen"].item() == "(300, ' ', (1, 2), {b'a'})"
 
 
 def test_a_withheld_point_is_drawn_as_such_and_not_as_a_value():

@@ -65,11 +65,14 @@ def _parser() -> argparse.ArgumentParser:
         "--continue",
         dest="keep_snapshot",
         action="store_true",
-        help="go on with the code that DIR began with, although it has been edited since",
+        help="go on with the notebook and library that DIR began with, although edited since",
     )
     for command in (run, sweep):
         command.add_argument(
             "--jobs", type=int, metavar="N", help="runs at a time (default: by the cores)"
+        )
+        command.add_argument(
+            "--timeout", type=float, metavar="SECONDS", help="end a longer run, as a failure"
         )
         command.add_argument(
             "-p",
@@ -127,11 +130,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from choicelens.batch import notebooks, running
+    from choicelens.batch import notebooks, parameters, run
 
     chosen = notebooks.find(arguments.notebooks)
-    parameters = notebooks.parameters_for(chosen, dict(arguments.p))
-    for executed, seconds in running.run_all(chosen, parameters, arguments.out, arguments.jobs):
+    given = parameters.parameters_for(chosen, arguments.p)
+    limits = {"jobs": arguments.jobs, "timeout": arguments.timeout}
+    for executed, seconds in run.run_all(chosen, given, arguments.out, **limits):
         print(f"{executed.stem} took {seconds:.1f} s", file=sys.stderr)
         print(executed, flush=True)
 
@@ -149,7 +153,8 @@ def _sweep(arguments: argparse.Namespace) -> None:
     from choicelens.batch import notebooks, sweep
 
     (notebook,) = notebooks.find([arguments.notebook])
-    options = {name: getattr(arguments, name) for name in ("jobs", "scheduler", "keep_snapshot")}
+    names = ("jobs", "timeout", "scheduler", "keep_snapshot")
+    options = {name: getattr(arguments, name) for name in names}
     sweep.sweep(notebook, arguments.grid, arguments.p, arguments.out, **options)
 
 

@@ -1,36 +1,54 @@
-"""Spreading a sweep's points over local processes, or over a Dask cluster."""
+"""Spreading runs of notebooks over local processes, or over a Dask cluster."""
 
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from choicelens.batch import worker
-from choicelens.batch.sweep_folder import Point
 from choicelens.data.downloads import data_folder
 from choicelens.errors import ChoiceError
 
 CONNECT_SECONDS = 15
 
-# Each point as it ends, with the files that it left.
-Outcomes = Generator[tuple[Point, dict[str, bytes]], None, None]
+# The position of each task as it ends, with the files that it left.
+Outcomes = Generator[tuple[int, dict[str, bytes]], None, None]
 
 
-def locally(archive: bytes, points: Sequence[Point], *, jobs: int, threads: int) -> Outcomes:
-    """Run `jobs` points at a time. Closing the generator ends those that are running."""
+class Task(NamedTuple):
+    """One run, as the first arguments of `worker.run_point`."""
+
+    archive: bytes
+    parameters: dict[str, Any]
+    watched: Sequence[str] = ()
+
+
+def require_limits(jobs: int | None, timeout: float | None) -> None:
+    """Refuse a --jobs or a --timeout under which nothing could run."""
+    if jobs is not None and jobs < 1:
+        raise ChoiceError("--jobs must be 1 or more.")
+    if timeout is not None and not timeout > 0:
+        raise ChoiceError("--timeout must be a number of seconds above 0.")
+
+
+def locally(tasks: Sequence[Task], *, jobs: int, **options: Any) -> Outcomes:
+    """Run `jobs` tasks at a time. Closing the generator ends those that are running."""
     stop, pool = threading.Event(), ThreadPoolExecutor(jobs)
+    options |= _folders() | {"cancelled": stop.is_set}
     try:
-        futures = _submit(pool.submit, archive, points, threads=threads, stop=stop)
+        futures = {
+            pool.submit(worker.run_point, *task, **options): i for i, task in enumerate(tasks)
+        }
         for future in as_completed(futures):
-            yield futures[future], _files(future)
+            yield futures.pop(future), _files(future)
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
 
 
-def on_cluster(archive: bytes, points: Sequence[Point], *, scheduler: str) -> Outcomes:
-    """Run a point on each thread of each worker. Dask reruns those of a worker that dies."""
+def on_cluster(tasks: Sequence[Task], *, scheduler: str, timeout: float | None) -> Outcomes:
+    """Run a task on each thread of each worker. Dask reruns those of a worker that dies."""
     try:
         import cloudpickle
         import distributed
@@ -41,23 +59,24 @@ def on_cluster(archive: bytes, points: Sequence[Point], *, scheduler: str) -> Ou
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise ChoiceError(f"No Dask scheduler answers at `{scheduler}`: {error}") from error
+    options = _folders() | {"timeout": timeout, "pure": False}
     with client:
-        # One task holds the archive, so that it is sent once and survives the loss of a worker.
-        futures = _submit(client.submit, client.submit(bytes, archive), points, pure=False)
+        # One task holds an archive, so that it is sent once and survives the loss of a worker.
+        held = {archive: client.submit(bytes, archive) for archive in {t.archive for t in tasks}}
+        futures = {
+            client.submit(worker.run_on_cluster, held[archive], *rest, **options): i
+            for i, (archive, *rest) in enumerate(tasks)
+        }
         for future in distributed.as_completed(futures):
-            files = _files(future)
-            yield futures.pop(future), files
+            yield futures.pop(future), _files(future)
 
 
-def _submit(
-    submit: Callable[..., Any], archive: Any, points: Sequence[Point], **options: Any
-) -> dict[Any, Point]:
-    options |= {"home": str(Path.cwd()), "data": str(data_folder().absolute())}
-    return {submit(worker.run_point, archive, p.parameters, **options): p for p in points}
+def _folders() -> dict[str, Any]:
+    return {"home": str(Path.cwd()), "data": str(data_folder().absolute())}
 
 
 def _files(future: Any) -> dict[str, bytes]:
     try:
         return future.result()
-    except (Exception, CancelledError) as error:  # a full disk, or a lost cluster: one point fails
-        return {worker.TRACEBACK_FILE: f"{type(error).__name__}: {error}".encode()}
+    except (Exception, CancelledError) as error:  # a full disk, or a lost cluster: one task fails
+        return worker.failure(f"{type(error).__name__}: {error}")

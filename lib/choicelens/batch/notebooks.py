@@ -1,10 +1,8 @@
-"""Finding the course's notebooks, and checking parameters before anything runs."""
+"""Finding and reading notebooks, and the cells that hold their parameters."""
 
 import ast
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +11,17 @@ import nbformat
 from nbformat import NotebookNode
 
 from choicelens.checkout import course_folder
-from choicelens.errors import ChoiceError, require_one_of, unknown
+from choicelens.errors import ChoiceError, unknown
 from choicelens.logit.storage import write_atomically
 
-# A parameter has one meaning in every notebook, and so one range.
-CHOICES = {
-    "source": ["builtin", "real"],
-    "profile": ["quick", "full", "paper"],
-    "mask_kind": ["inpaint", "black"],
-}
-RANGES = {"seed": (0, 2**32 - 1), "mask_scale": (0, 1), "congruence": (0, 1), "weight": (0, 10**6)}
-MOST_POINTS = 100_000
-TRUTH_VALUES = {"true": True, "false": False}
+INJECTED_TAG = "injected-parameters"
+# The values that an earlier run injected are the defaults of the notebook that it left.
+PARAMETER_TAGS = {"parameters", INJECTED_TAG}
 
 
 @dataclass(frozen=True)
 class Notebook:
-    """A notebook, by the path of its source: a `.py` file, or an `.ipynb` that has none."""
+    """A notebook, by the path of its source: a `.py` or an `.ipynb` file."""
 
     source: Path
 
@@ -39,8 +31,11 @@ class Notebook:
         return self.source.stem
 
     def read(self) -> NotebookNode:
-        """The cells, unexecuted."""
-        return jupytext.read(self.source)
+        """The cells, as the file has them."""
+        try:
+            return jupytext.read(self.source)
+        except (ValueError, AttributeError, OSError, nbformat.ValidationError) as error:
+            raise ChoiceError(f"`{self.source}` cannot be read as a notebook: {error}") from error
 
     def copy_to(self, folder: Path) -> Path | None:
         """Write an unexecuted `.ipynb`, unless the folder has this notebook already."""
@@ -53,95 +48,75 @@ class Notebook:
         return path
 
     def defaults(self) -> dict[str, Any]:
-        """The literals in the `parameters` cell."""
-        cells = [
-            cell for cell in self.read().cells if "parameters" in cell.metadata.get("tags", [])
-        ]
-        statements: list[Any] = [s for cell in cells for s in ast.parse(cell.source).body]
+        """The literals in the `parameters` cells."""
+        return {name: x for cell in self.read().cells for name, x in self._literals(cell).items()}
+
+    def annotations(self) -> dict[str, str]:
+        """The types that the `parameters` cells declare, as they are written."""
+        return {
+            ast.unparse(statement.target): ast.unparse(statement.annotation)
+            for cell in self.read().cells
+            if self._literals(cell)
+            for statement in ast.parse(cell.source).body
+            if isinstance(statement, ast.AnnAssign)
+        }
+
+    def with_parameters(self, parameters: dict[str, Any]) -> NotebookNode:
+        """The cells, with each given value set after every cell that gives it a default.
+
+        papermill would set them after the first such cell only.
+        """
+        notebook, cells = self.read(), []
+        for cell in notebook.cells:
+            cells.append(cell)
+            names = [name for name in self._literals(cell) if name in parameters]
+            if lines := [f"{name} = {parameters[name]!r}" for name in names]:
+                source = "\n".join(["# Parameters", *lines])
+                cells.append(nbformat.v4.new_code_cell(source, metadata={"tags": [INJECTED_TAG]}))
+        notebook.cells = cells
+        return notebook
+
+    def _literals(self, cell: NotebookNode) -> dict[str, Any]:
+        if cell.cell_type != "code" or not PARAMETER_TAGS & tags(cell):
+            return {}
         try:
-            return {
-                (getattr(s, "target", None) or s.targets[0]).id: ast.literal_eval(s.value)
-                for s in statements
-            }
-        except (AttributeError, ValueError) as error:
+            return dict(map(_assignment, ast.parse(cell.source).body))
+        except (SyntaxError, TypeError, ValueError) as error:
             raise ChoiceError(
                 f"The `parameters` cell of {self.name} may hold only lines such as `seed = 0`."
             ) from error
+
+
+def tags(cell: NotebookNode) -> set[str]:
+    """Those of a cell, which may have none."""
+    return set(cell.metadata.get("tags", []))
 
 
 def find(numbers: Sequence[str]) -> list[Notebook]:
     """Notebooks by number, name or path; the whole course if none is given."""
     course = sorted(course_folder("notebooks").glob("[0-9][0-9]_*.py"))
     known = {key: path for path in course for key in (path.stem[:2], path.stem)}
-    found = []
+    found: dict[str, Path] = {}
     for number in numbers:
-        if number.endswith((".py", ".ipynb")) and Path(number).with_suffix(".py").is_file():
-            found.append(Path(number).with_suffix(".py"))
-        elif number.endswith(".ipynb") and Path(number).is_file():
-            found.append(Path(number))
+        if number.endswith((".py", ".ipynb")) and Path(number).is_file():
+            path = Path(number)
         elif number.zfill(2) in known:
-            found.append(known[number.zfill(2)])
+            path = known[number.zfill(2)]
         else:
             raise unknown("notebook", number, [path.stem for path in course])
-    return [Notebook(path) for path in found or course]
+        if not (other := found.setdefault(path.stem, path)).samefile(path):
+            raise ChoiceError(
+                f"`{other}` and `{path}` would both be saved as `{path.stem}.ipynb`. Run each with "
+                "an --out of its own."
+            )
+    return [Notebook(path) for path in found.values() or course]
 
 
-def parameters_for(notebooks: Sequence[Notebook], given: dict[str, str]) -> list[dict[str, Any]]:
-    """For each notebook, the given parameters that it has, as the types of their defaults.
-
-    papermill would only warn of a misspelt name, and would read `false` as a true string.
-    """
-    defaults = [notebook.defaults() for notebook in notebooks]
-    for name in given:
-        require_one_of("parameter", name, dict.fromkeys(key for d in defaults for key in d))
-    return [
-        {name: _convert(name, given[name], d[name]) for name in given if name in d}
-        for d in defaults
-    ]
-
-
-def grid_for(
-    notebook: Notebook, grids: Sequence[str], fixed: Sequence[Sequence[str]]
-) -> tuple[list[str], list[dict[str, Any]]]:
-    """The names in some `NAME=V1,V2` grids, and their product with the fixed parameters."""
-    texts = [
-        (name.strip(), values.split(",")) for name, _, values in (g.partition("=") for g in grids)
-    ]
-    defaults = notebook.defaults()
-    axes: dict[str, list[object]] = {}
-    for name, values in [*texts, *((name, [value]) for name, value in fixed)]:
-        require_one_of("parameter", name, defaults)
-        if name in axes:
-            raise ChoiceError(f"`{name}` is given twice. List all its values in one --grid.")
-        if len(axes) < len(texts) and not all(map(str.strip, values)):
-            raise ChoiceError(f"The grid of `{name}` lacks a value. Write it as {name}=V1,V2.")
-        converted = [_convert(name, value.strip(), defaults[name]) for value in values]
-        axes[name] = [x for i, x in enumerate(converted) if x not in converted[:i]]
-    if (size := math.prod(map(len, axes.values()))) > MOST_POINTS:
-        raise ChoiceError(f"The grid has {size:,} points, over the limit of {MOST_POINTS:,}.")
-    points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-    return [name for name, _ in texts], points
-
-
-def _convert(name: str, text: str, default: object) -> object:
-    kind: type = str if default is None else type(default)
-    if kind not in (bool, int, float, str):
-        raise ChoiceError(f"`{name}` is a {kind.__name__}, which cannot be set from a command.")
-    try:
-        value = TRUTH_VALUES[text.lower()] if kind is bool else kind(text)
-    except (KeyError, ValueError):
-        wanted = {bool: "true or false", int: "a whole number"}.get(kind, "a number")
-        raise ChoiceError(f"`{name}` must be {wanted}, and is `{text}`.") from None
-    if name in CHOICES:
-        require_one_of(name, value, CHOICES[name])
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ChoiceError(f"`{name}` must be a finite number, and is `{text}`.")
-    if (
-        name in RANGES
-        and not isinstance(value, str)
-        and not RANGES[name][0] <= value <= RANGES[name][1]
-    ):
-        raise ChoiceError(
-            "`{}` must lie between {} and {}, and is {}.".format(name, *RANGES[name], text)
-        )
-    return value
+def _assignment(statement: ast.stmt) -> tuple[str, Any]:
+    match statement:
+        case (
+            ast.Assign(targets=[ast.Name(name)], value=value)
+            | ast.AnnAssign(target=ast.Name(name), value=ast.expr() as value)
+        ):
+            return name, ast.literal_eval(value)
+    raise ValueError("not the assignment of one name")

@@ -1,41 +1,71 @@
-"""The process that executes one point of a sweep, inside the unpacked snapshot."""
+"""The process that executes one notebook through papermill, inside an unpacked archive."""
 
 import json
 import os
 import re
-import shutil
 import sys
 import threading
 import time
 from pathlib import Path
+from typing import Any
 
-from choicelens.batch import results, running
+import nbformat
+import papermill
+from nbformat import NotebookNode
+
+from choicelens.batch import executed, results
 from choicelens.batch.notebooks import Notebook
+from choicelens.batch.worker import REASON_FILE
 from choicelens.errors import ChoiceError
 
 COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def main(folder: Path, parameters: dict[str, object]) -> None:
-    """Leave the executed notebook and its result in `out`, or exit with the traceback."""
-    threading.Thread(target=_end_with_the_sweep, args=[folder], daemon=True).start()
+def main(folder: Path, parameters: dict[str, Any], *, progress: bool) -> int:
+    """Leave the executed notebook in `out`, with its result or the reason why it has none."""
+    threading.Thread(target=_end_with_the_guard, daemon=True).start()
     (source,) = folder.glob("notebook/*")
+    notebook, out = Notebook(source), folder / "out"
+    target = out / f"{notebook.name}.ipynb"
     start = time.perf_counter()
     try:
-        executed = running.run(Notebook(source), parameters, folder / "out", progress=False)
+        cells = _execute(notebook, parameters, target, progress=progress)
+        nbformat.write(executed.tidied(cells), target)
+        tables = results.recorded_text(target)
     except ChoiceError as error:
-        sys.exit(COLOUR_CODES.sub("", str(error.__cause__)).strip())
+        (out / REASON_FILE).write_bytes(str(error).encode())
+        print(COLOUR_CODES.sub("", str(error.__cause__ or "")).strip())
+        return 1
     facts = {"seconds": round(time.perf_counter() - start, 2), **results.versions()}
-    document = {"parameters": parameters, "tables": results.recorded_text(executed), "facts": facts}
-    (folder / "out" / results.RESULT_FILE).write_text(json.dumps(document, indent=1))
+    (out / results.RESULT_FILE).write_text(json.dumps({"tables": tables, "facts": facts}))
+    return 0
 
 
-def _end_with_the_sweep(folder: Path) -> None:
+def _execute(
+    notebook: Notebook, parameters: dict[str, Any], target: Path, *, progress: bool
+) -> NotebookNode:
+    try:
+        return papermill.execute_notebook(
+            executed.sealed(notebook.with_parameters(parameters)),
+            str(target).replace("{", "{{").replace("}", "}}"),  # papermill formats its paths
+            kernel_name="python3",
+            language="python",
+            progress_bar=progress and {"desc": notebook.name},
+            request_save_on_cell_execute=False,
+            # A kernel logs the interrupt with which it is shut down as an error.
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+        )
+    except papermill.PapermillExecutionError as error:
+        raise ChoiceError(f"{error.ename}: {error.evalue}") from error
+    except RuntimeError as error:
+        raise ChoiceError(f"It was interrupted or ran out of memory: {error}") from error
+
+
+def _end_with_the_guard() -> None:
     """The kernel, in its turn, watches this process."""
     os.read(sys.stdin.fileno(), 1)
-    shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), json.loads(sys.argv[2]))
+    sys.exit(main(Path(sys.argv[1]), json.loads(sys.argv[2]), progress="--progress" in sys.argv))

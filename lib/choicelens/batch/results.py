@@ -1,14 +1,15 @@
 """How a notebook hands over its result, and shows the stored one from real data."""
 
-import io
 import platform
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import nbformat
 import pandas as pd
 from IPython.display import display
 
+from choicelens.batch import table_text
 from choicelens.checkout import course_folder
 from choicelens.errors import ChoiceError
 
@@ -17,21 +18,62 @@ RESULT_FILE = "result.json"  # of one point of a sweep
 PACKAGES = ["choicelens", "numpy", "pandas", "scipy", "torch"]
 
 
-def record(name: str, table: pd.DataFrame) -> None:
-    """Keep a table, unseen and at full precision, in the output of the running notebook."""
-    display({MEDIA_TYPE: {"name": name, "csv": table.to_csv(index=False)}}, raw=True)
+def record(name: str, table: pd.DataFrame | pd.Series) -> None:
+    """Keep a table, unseen and at full precision, in the output of the running notebook.
+
+    Parameters
+    ----------
+    name : str
+        Any text. A notebook may use each name once.
+    table : pandas.DataFrame or pandas.Series
+        Its index, labels and types are kept. A cell that is no number, text, truth value or time
+        is kept as its text.
+
+    Raises
+    ------
+    ChoiceError
+        If the name is not text, or the table is not one of pandas'.
+    """
+    if not isinstance(name, str) or not isinstance(table, pd.DataFrame | pd.Series):
+        raise ChoiceError(
+            "`record` takes a name and a DataFrame, and was given "
+            f"`{type(name).__name__}` and `{type(table).__name__}`."
+        )
+    display({MEDIA_TYPE: {"name": name, **table_text.encode(pd.DataFrame(table))}}, raw=True)
 
 
 def recorded(notebook: Path) -> dict[str, pd.DataFrame]:
-    """The tables that an executed notebook recorded."""
-    return {name: pd.read_csv(io.StringIO(text)) for name, text in recorded_text(notebook).items()}
+    """The tables that an executed notebook recorded.
+
+    Parameters
+    ----------
+    notebook : pathlib.Path
+
+    Returns
+    -------
+    dict
+        Each table as it was given to `record`, by its name.
+
+    Raises
+    ------
+    ChoiceError
+        If two tables have one name.
+    """
+    return {name: table_text.decode(text) for name, text in recorded_text(notebook).items()}
 
 
-def recorded_text(notebook: Path) -> dict[str, str]:
-    """Those tables as CSV."""
+def recorded_text(notebook: Path) -> dict[str, Any]:
+    """Those tables as `table_text` encodes them."""
     outputs = [o for cell in nbformat.read(notebook, 4).cells for o in cell.get("outputs", [])]
-    found = [o["data"][MEDIA_TYPE] for o in outputs if MEDIA_TYPE in o.get("data", {})]
-    return {result["name"]: result["csv"] for result in found}
+    tables = {}
+    for found in (o["data"][MEDIA_TYPE] for o in outputs if MEDIA_TYPE in o.get("data", {})):
+        if (name := found.pop("name")) in tables:
+            raise ChoiceError(
+                f"Two tables were recorded as `{name}`. Name them apart, or join them with "
+                "`pd.concat` and record that."
+            )
+        tables[name] = found.get("csv", found)
+    return tables
 
 
 def versions() -> dict[str, str]:
@@ -44,7 +86,7 @@ def stored(name: str) -> pd.DataFrame:
     path = course_folder("reports") / f"{name}.csv"
     if not path.is_file():
         raise ChoiceError(f"There is no stored result `{name}`. `make reproduce` writes it.")
-    return pd.read_csv(path)
+    return table_text.from_csv(path.read_text("utf-8"))
 
 
 def median_and_range(runs: pd.DataFrame, by: str, digits: dict[str, int]) -> pd.DataFrame:

@@ -1,17 +1,16 @@
-"""A frozen copy of a notebook and the library, and fingerprints of the code and the data."""
+"""A frozen copy of a notebook and the library, and its fingerprint."""
 
 import hashlib
 import io
 import json
 import zipfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import choicelens
 from choicelens.batch import results
 from choicelens.batch.notebooks import Notebook
 from choicelens.checkout import course_folder
-from choicelens.data.downloads import UNCHECKED, data_folder
 
 
 class Snapshot(NamedTuple):
@@ -19,6 +18,12 @@ class Snapshot(NamedTuple):
 
     archive: bytes
     code: str  # a digest of the notebook, the library and the versions of what they run on
+
+    def notebook(self, scratch: str) -> Notebook:
+        """The snapshot's own notebook, unpacked into a scratch folder."""
+        archive = zipfile.ZipFile(io.BytesIO(self.archive))
+        (member,) = (name for name in archive.namelist() if name.startswith("notebook/"))
+        return Notebook(Path(archive.extract(member, scratch)))
 
 
 def take(notebook: Notebook) -> Snapshot:
@@ -29,35 +34,26 @@ def take(notebook: Notebook) -> Snapshot:
         for path in sorted([*package.rglob("*.py"), *package.rglob("*.pyi")])
         if not path.is_relative_to(package / "course")
     }
-    files[f"notebook/{notebook.source.name}"] = notebook.source.read_bytes()
+    files |= source_of(notebook)
     code = digest([results.versions(), {name: text.hex() for name, text in files.items()}])
     # Stored results are only shown, so they are no part of the digest.
     for path in course_folder("reports").glob("*.csv"):
         files[f"lib/choicelens/course/reports/{path.name}"] = path.read_bytes()
+    return Snapshot(pack(files), code)
+
+
+def source_of(notebook: Notebook) -> dict[str, bytes]:
+    """The notebook as a member of an archive."""
+    return {f"notebook/{notebook.source.name}": notebook.source.read_bytes()}
+
+
+def pack(files: dict[str, bytes]) -> bytes:
+    """A zip of these members."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
-    return Snapshot(buffer.getvalue(), code)
-
-
-def data_digest(parameters: dict[str, Any], out: Path) -> str:
-    """A digest of the files and folders that parameters name, outside the sweep's own folder.
-
-    Downloads need none, since the library holds their checksums.
-    """
-    named = [Path(value) for value in parameters.values() if isinstance(value, str) and value]
-    if parameters.get("source") == "real":
-        named.append(data_folder() / UNCHECKED)
-    found: list[Any] = []
-    for path in named:
-        if path.is_file():
-            with path.open("rb") as file:
-                found.append(hashlib.file_digest(file, "sha256").hexdigest())
-        elif path.is_dir():  # perhaps of many images, so they are not read
-            inside = (p for p in sorted(path.rglob("*")) if not p.resolve().is_relative_to(out))
-            found += [(str(p), p.stat().st_size, p.stat().st_mtime) for p in inside if p.is_file()]
-    return digest(found)
+    return buffer.getvalue()
 
 
 def digest(value: object) -> str:

@@ -9,11 +9,12 @@ from pathlib import Path
 import filelock
 import joblib
 
-from choicelens.batch import executors, snapshot, sweep_report
-from choicelens.batch.notebooks import Notebook, grid_for
-from choicelens.batch.sweep_folder import LOCK, Point, SweepFolder, notebook_in
-from choicelens.batch.worker import TRACEBACK_FILE
-from choicelens.errors import ChoiceError
+from choicelens.batch import executors, inputs, snapshot, sweep_report
+from choicelens.batch.notebooks import Notebook
+from choicelens.batch.parameters import grid_for
+from choicelens.batch.sweep_folder import LOCK, SweepFolder
+from choicelens.batch.sweep_point import Point
+from choicelens.errors import ChoiceError, listing
 
 
 def sweep(
@@ -23,17 +24,42 @@ def sweep(
     out: Path,
     *,
     jobs: int | None = None,
+    timeout: float | None = None,
     scheduler: str | None = None,
     keep_snapshot: bool = False,
 ) -> None:
-    """Run the points that `out` lacks, and report all that are done. A failed point is an error."""
-    if jobs is not None and (jobs < 1 or scheduler):
-        raise ChoiceError("--jobs must be 1 or more, and on a cluster the workers decide it.")
-    folder = SweepFolder(out)
+    """Run the points that `out` lacks, and report all that are done.
+
+    Parameters
+    ----------
+    notebook : Notebook
+    grids : sequence of str
+        Each as `NAME=V1,V2`.
+    fixed : sequence of pairs
+        A name, and its value as text.
+    out : pathlib.Path
+    jobs : int, optional
+        How many points run at a time, on this machine.
+    timeout : float, optional
+        The seconds that each point may take.
+    scheduler : str, optional
+        The address of a Dask cluster.
+    keep_snapshot : bool
+        Whether to run the notebook and the library that `out` began with.
+
+    Raises
+    ------
+    ChoiceError
+        If the command or the folder cannot be used, or a point is left without a result.
+    """
+    executors.require_limits(jobs, timeout)
+    if jobs and scheduler:
+        raise ChoiceError("--jobs does not go with --scheduler, whose workers decide it.")
+    folder = SweepFolder(out, notebook.name)
     folder.require_usable()
-    frozen = folder.kept(notebook.name) if keep_snapshot else snapshot.take(notebook)
+    frozen = folder.kept() if keep_snapshot else snapshot.take(notebook)
     with tempfile.TemporaryDirectory() as scratch:
-        copy = notebook_in(frozen, scratch)
+        copy = frozen.notebook(scratch)
         (varied, grid), defaults = grid_for(copy, grids, fixed), copy.defaults()
     out.mkdir(parents=True, exist_ok=True)
     try:
@@ -41,40 +67,54 @@ def sweep(
     except filelock.Timeout:
         raise ChoiceError(f"Another sweep is running in `{out}`.") from None
     with lock:
-        folder.adopt(notebook.name, frozen)
-        points = [folder.point(parameters, defaults, frozen.code) for parameters in grid]
+        folder.adopt(frozen)
+        points = folder.points(grid, defaults, frozen.code)
         try:
-            _run_missing(frozen.archive, points, jobs, scheduler)
+            _run_missing(frozen.archive, points, jobs, timeout, scheduler)
         finally:
-            if done := [result for point in points if (result := point.result())]:
-                sweep_report.write(out, done, varied, notebook.name)
-                print(out / "results.csv")
-            else:  # any that are here belong to another grid, whose points are kept
-                for stale in [*out.glob("results*.csv"), out / "results.png"]:
-                    stale.unlink(missing_ok=True)
-    if failed := [point.folder / TRACEBACK_FILE for point in points if not point.result()]:
-        places = "".join(f"\n  {path}" for path in failed)
+            results = [point.result() for point in points]
+            done = [result for result in results if result]
+            folder.publish(sweep_report.files(done, varied, notebook.name))
+            if done:
+                print(out / sweep_report.TABLE_FILE)
+    if failed := [point for point, result in zip(points, results, strict=True) if not result]:
+        reasons = "".join(f"\n  {point.why_missing()}" for point in failed)
         raise ChoiceError(
-            f"{len(failed)} of {len(points)} points failed. The same command retries them.{places}"
+            f"{len(failed)} of {len(points)} points failed. The same command retries them.{reasons}"
         )
 
 
 def _run_missing(
-    archive: bytes, points: list[Point], jobs: int | None, scheduler: str | None
+    archive: bytes,
+    points: list[Point],
+    jobs: int | None,
+    timeout: float | None,
+    scheduler: str | None,
 ) -> None:
-    missing = [point for point in points if not point.result()]
+    missing = dict(enumerate(point for point in points if not point.result()))
     print(f"{len(points)} points, {len(missing)} to run", file=sys.stderr)
-    if not missing:
+    tasks = [
+        executors.Task(archive, point.given, inputs.watched_by(point.parameters))
+        for point in missing.values()
+    ]
+    if not tasks:
         return
     if scheduler:
-        outcomes = executors.on_cluster(archive, missing, scheduler=scheduler)
+        outcomes = executors.on_cluster(tasks, scheduler=scheduler, timeout=timeout)
     else:
         # By all the points and not the missing ones: a fit can depend on its number of threads.
         cores = joblib.cpu_count()
         jobs = min(jobs or cores, len(points))
-        outcomes = executors.locally(archive, missing, jobs=jobs, threads=max(1, cores // jobs))
+        threads = max(1, cores // jobs)
+        outcomes = executors.locally(tasks, jobs=jobs, threads=threads, timeout=timeout)
     with closing(outcomes):
-        for count, (point, files) in enumerate(outcomes, start=1):
-            point.store(files)
+        for count, (i, files) in enumerate(outcomes, start=1):
+            point = missing.pop(i)
+            changed = point.store(files)
             outcome = "done" if point.result() else "FAILED"
-            print(f"[{count}/{len(missing)}] {outcome} {point.folder.name}", file=sys.stderr)
+            print(f"[{count}/{len(tasks)}] {outcome} {point.folder.name}", file=sys.stderr)
+            if changed:
+                paths = listing(named.path for named in changed)
+                print(f"{paths} changed while the sweep ran.", file=sys.stderr)
+                if all(changed.intersection(other.named) for other in missing.values()):
+                    return  # the rest would be discarded too

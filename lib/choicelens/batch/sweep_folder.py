@@ -1,102 +1,166 @@
 """What a sweep keeps on disk. Every file appears in one step, so no kill leaves half of one."""
 
+import hashlib
 import io
 import json
 import re
 import zipfile
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from choicelens.batch import snapshot
-from choicelens.batch.notebooks import Notebook
+from choicelens.batch import inputs, kernel, snapshot
 from choicelens.batch.results import RESULT_FILE
-from choicelens.batch.worker import TRACEBACK_FILE
-from choicelens.errors import ChoiceError
+from choicelens.batch.sweep_point import Point
+from choicelens.batch.sweep_report import FIGURE_FILE, TABLE_FILE
+from choicelens.errors import ChoiceError, listing
 from choicelens.logit.storage import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, LOCK = "sweep.json", ".lock"
-
-
-class Point(NamedTuple):
-    """Every parameter of one run, and the folder that it alone writes."""
-
-    parameters: dict[str, Any]
-    folder: Path
-
-    def result(self) -> dict[str, Any] | None:
-        """What the point recorded, or None if it has yet to succeed."""
-        try:
-            return json.loads((self.folder / RESULT_FILE).read_bytes())
-        except (FileNotFoundError, ValueError):
-            return None
-
-    def store(self, files: dict[str, bytes]) -> None:
-        """Keep what a run left. The result goes last, since it marks the point as done."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        for stale in [*self.folder.glob("*.failed.ipynb"), self.folder / TRACEBACK_FILE]:
-            stale.unlink(missing_ok=True)
-        for name in sorted(files, key=lambda name: name == RESULT_FILE):
-            write_atomically(self.folder / Path(name).name, files[name])
 
 
 @dataclass(frozen=True)
 class SweepFolder:
-    """`sweep.json`, the snapshot that it names, and a folder for each point."""
+    """`sweep.json`, the snapshot and the reports that it names, and a folder for each point."""
 
     path: Path
+    notebook: str
 
     def require_usable(self) -> None:
-        """Refuse a folder in which somebody else's results would be overwritten."""
-        if not (self.path / MANIFEST).exists() and any(self.path.glob("results*.*")):
-            raise ChoiceError(f"`{self.path}` holds results, but no sweep. Choose another --out.")
+        """Refuse a folder in which somebody else's files would be overwritten."""
+        if (self.path / MANIFEST).exists():
+            return
+        # Taking a lock may empty its file.
+        taken = [name for name in (TABLE_FILE, FIGURE_FILE, LOCK) if _has_content(self.path / name)]
+        if taken:
+            raise ChoiceError(
+                f"`{self.path}` holds {listing(taken)}, but no sweep. Choose another --out."
+            )
 
-    def kept(self, name: str) -> snapshot.Snapshot:
-        """The snapshot of the notebook with this name that the sweep began with."""
+    def kept(self) -> snapshot.Snapshot:
+        """The snapshot that the sweep began with."""
         if not (self.path / MANIFEST).is_file():
             raise ChoiceError(f"`{self.path}` holds no sweep to continue.")
+        code = self._manifest()["code"]
         try:
-            manifest = json.loads((self.path / MANIFEST).read_bytes())
-            if manifest["format_version"] > FORMAT_VERSION:
-                raise ValueError("a newer choicelens wrote it")
-            if manifest["notebook"] != name:
-                raise ValueError(f"it is of {manifest['notebook']}")
-            archive = self._archive(manifest["code"]).read_bytes()
+            archive = self._archive(code).read_bytes()
             zipfile.ZipFile(io.BytesIO(archive))
-        except (ValueError, KeyError, TypeError, OSError, zipfile.BadZipFile) as error:
-            raise ChoiceError(
-                f"The sweep in `{self.path}` cannot be continued: {error}. Choose another --out."
-            ) from error
-        return snapshot.Snapshot(archive, manifest["code"])
+        except (OSError, zipfile.BadZipFile) as error:
+            raise self._cannot_continue(error) from error
+        return snapshot.Snapshot(archive, code)
 
-    def adopt(self, name: str, current: snapshot.Snapshot) -> None:
+    def adopt(self, current: snapshot.Snapshot) -> None:
         """Run from this snapshot, unless results of another are here."""
-        begun = (self.path / MANIFEST).exists() and self.kept(name).code != current.code
-        if begun and any(self.path.glob(f"points/*/{RESULT_FILE}")):
+        begun = (self.path / MANIFEST).exists()
+        if begun and self.kept().code != current.code and any(self._result_files()):
             raise ChoiceError(
                 f"The notebook, the library or a package has changed since the results in "
                 f"`{self.path}` were made. Add --continue to go on with the code as it was, or "
                 "choose another --out for the code as it is."
             )
+        written = self._manifest()["written"] if begun else []
+        self._require_own([TABLE_FILE, FIGURE_FILE], written)
         write_atomically(self._archive(current.code), current.archive)
-        manifest = {"format_version": FORMAT_VERSION, "notebook": name, "code": current.code}
-        write_atomically(self.path / MANIFEST, json.dumps(manifest, indent=1).encode())
+        self._write_manifest(current.code, written)
 
-    def point(self, parameters: dict[str, Any], defaults: dict[str, Any], code: str) -> Point:
-        """The point with these parameters. Other code, data or parameters get another folder."""
-        every = defaults | parameters
-        key = snapshot.digest([code, every, snapshot.data_digest(every, self.path.resolve())])
-        label = "_".join(f"{name}={x}" for name, x in every.items() if x != defaults[name])
-        label = re.sub(r"[^\w=.-]", "-", label or "defaults", flags=re.ASCII)[:80]
-        return Point(every, self.path / "points" / f"{label}_{key}")
+    def points(
+        self, grid: Sequence[dict[str, Any]], defaults: dict[str, Any], code: str
+    ) -> list[Point]:
+        """A point for each set of parameters. Other code, data or parameters get other folders."""
+        out = self.path.resolve()
+        look_at = cache(lambda path: inputs.Named.now(path, out))
+        defaults = {name: _storable(value) for name, value in defaults.items()}
+        points = []
+        for given in grid:
+            every = defaults | given
+            named = [look_at(path) for path in inputs.named_by(every)]
+            key = snapshot.digest([code, every, inputs.digest(named)])
+            label = "_".join(f"{name}={x}" for name, x in every.items() if x != defaults[name])
+            label = re.sub(r"[^\w=.-]", "-", label or "defaults", flags=re.ASCII)[:80]
+            folder = self.path / "points" / f"{label}_{key}"
+            points.append(Point(self.notebook, given, every, named, folder))
+        return points
+
+    def publish(self, reports: dict[str, bytes]) -> None:
+        """Replace the sweep's earlier reports by these files, and touch no other."""
+        manifest = self._manifest()
+        earlier = manifest["written"]
+        self._require_own(reports, earlier)
+        current = [[name, hashlib.sha256(content).hexdigest()] for name, content in reports.items()]
+        # Both are listed meanwhile, so that after a kill either is known as the sweep's own.
+        self._write_manifest(manifest["code"], earlier + current)
+        for name, content in reports.items():
+            write_atomically(self.path / name, content)
+        for name in {Path(name).name for name, _ in earlier} - reports.keys():
+            if self._entry(name) in earlier:
+                (self.path / name).unlink()
+        self._write_manifest(manifest["code"], current)
+
+    def _require_own(self, names: Iterable[str], written: list[Any]) -> None:
+        for name in names:
+            if (self.path / name).exists() and self._entry(name) not in written:
+                raise ChoiceError(
+                    f"`{self.path / name}` has been edited, or is not from this sweep, and would "
+                    "be overwritten. Move it and give the same command: finished points are kept."
+                )
+
+    def _entry(self, name: str) -> list[str] | None:
+        """A file as the manifest would list it."""
+        return [name, kernel.sha256(self.path / name)] if (self.path / name).is_file() else None
+
+    def _manifest(self) -> dict[str, Any]:
+        try:
+            manifest = json.loads((self.path / MANIFEST).read_bytes())
+            if manifest["format_version"] > FORMAT_VERSION:
+                raise ValueError("a newer choicelens wrote it")
+            if manifest["notebook"] != self.notebook:
+                raise ValueError(f"it is of {manifest['notebook']}")
+            if manifest["format_version"] == 1:
+                manifest["written"] = self._written_by_version_1()
+            written = [[str(name), digest] for name, digest in manifest["written"]]
+            return {"code": manifest["code"], "written": written}
+        except (ValueError, KeyError, TypeError, OSError) as error:
+            raise self._cannot_continue(error) from error
+
+    def _write_manifest(self, code: str, written: list[Any]) -> None:
+        manifest = {"format_version": FORMAT_VERSION, "notebook": self.notebook, "code": code}
+        text = json.dumps(manifest | {"written": written}, indent=1)
+        write_atomically(self.path / MANIFEST, text.encode())
+
+    def _written_by_version_1(self) -> list[Any]:
+        """It kept no list, but named its reports after the tables of its points."""
+        names = set()
+        for path in self._result_files():
+            names |= {TABLE_FILE, FIGURE_FILE}
+            with suppress(KeyError, TypeError, ValueError):  # a damaged point is run again
+                _, *further = json.loads(path.read_bytes())["tables"]
+                names |= {f"results-{re.sub(r'[^A-Za-z0-9_]', '-', key)}.csv" for key in further}
+        return list(filter(None, map(self._entry, sorted(names))))
+
+    def _cannot_continue(self, cause: Exception) -> ChoiceError:
+        return ChoiceError(
+            f"The sweep in `{self.path}` cannot be continued: {cause}. Choose another --out."
+        )
+
+    def _result_files(self) -> Iterable[Path]:
+        return self.path.glob(f"points/*/{RESULT_FILE}")
 
     def _archive(self, code: str) -> Path:
         return self.path / f"snapshot-{code}.zip"
 
 
-def notebook_in(frozen: snapshot.Snapshot, scratch: str) -> Notebook:
-    """The snapshot's own notebook, unpacked into a scratch folder."""
-    archive = zipfile.ZipFile(io.BytesIO(frozen.archive))
-    (member,) = (name for name in archive.namelist() if name.startswith("notebook/"))
-    return Notebook(Path(archive.extract(member, scratch)))
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _storable(default: Any) -> Any:
+    """A default as it labels a point: itself if JSON can hold it, and otherwise as text."""
+    try:
+        json.dumps(default, sort_keys=True)
+    except TypeError:
+        return repr(sorted(default, key=repr) if isinstance(default, set) else default)
+    return default
