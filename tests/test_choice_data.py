@@ -75,7 +75,7 @@ def test_wide_options_and_prefixed_names(trips):
 
 def test_wide_faults_name_the_wide_column(trips):
     table = widen(trips)
-    with pytest.raises(cl.ChoiceError, match=r"row 0, column `cost\.bus`"):
+    with pytest.raises(cl.ChoiceError, match=r"no column `cost\.bus`.*only\(cost"):
         cl.mnl(FORMULA, wide(table.drop(columns="cost.bus"), "mode"))
     with pytest.raises(cl.ChoiceError, match=r"`rail`.*one of `bus`, `car`"):
         wide(table, "mode", ["bus", "car"])

@@ -92,9 +92,9 @@ def test_oversized_input_is_refused(tmp_path):
         file.truncate(5 * 2**30)
     with pytest.raises(cl.ChoiceError, match="limit"):
         fit(tmp_path / "t.csv")
-    each_its_own = pd.DataFrame({"id": range(20_000), "mode": range(20_000), "chosen": 1})
+    one_huge_case = pd.DataFrame({"id": [*range(20_000), *[0] * 20_000], "mode": range(40_000)})
     with pytest.raises(cl.ChoiceError, match="limit"):
-        cl.ChoiceData.from_long(each_its_own)
+        cl.ChoiceData.from_long(one_huge_case)
 
 
 def test_ids_saved_with_a_point_keep_their_order(trips, tmp_path):

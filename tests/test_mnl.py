@@ -20,7 +20,7 @@ long = cl.ChoiceData.from_long
 def test_binary_logit_matches_statsmodels(trips, ours, theirs):
     data = long(trips, person="person").without("rail")
     x = sm.add_constant(pd.DataFrame({c: data.wide(c).eval("car - bus") for c in ("cost", "time")}))
-    groups = {"cov_kwds": {"groups": data.persons}} if theirs == "cluster" else {}
+    groups = {"cov_kwds": {"groups": data.persons}, "use_t": True} if theirs == "cluster" else {}
     reference = sm.Logit(data.choices, x).fit(disp=False, cov_type=theirs, **groups)
     fit = cl.mnl("cost + time", data, cov=ours)
     for name in ("params", "bse", "pvalues", "llf", "aic", "bic"):
@@ -113,7 +113,7 @@ def test_a_start_from_a_sample_ends_at_the_same_maximum(monkeypatch):
         ("cost | rich + poor", "`asc:car`.*`rich:car`.*`poor:rail` are collinear.*reference"),
         ("cost + is_car", "`asc:car`, `is_car` are collinear"),
         ("cost + income", r"`income` is the same for every alternative.*`cost \| income`"),
-        ("cost + chosen", "separation: `chosen` predicts"),
+        ("cost + chosen", "`chosen` is the choice itself"),
         ("cost + time + lucky", "separation: `lucky` predicts"),
         ("cost + time + part", "separation: a combination of `cost`, `part`"),
         ("cost | never_rail", "separation: `never_rail:rail`"),

@@ -19,8 +19,8 @@ from jupytext import TextFileContentsManager
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["errors", "checkout", "data", "logit", "scenes", "orthogonal", "training", "monotone"]
-LAYERS += ["hybrid", "loading", "plots", "batch", "cli"]
+LAYERS = ["errors", "checkout", "data", "formula", "estimation", "logit", "scenes", "orthogonal"]
+LAYERS += ["training", "monotone", "hybrid", "loading", "plots", "batch", "cli"]
 CONDA_NAMES = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base"}
 CONDA_NAMES["opencv-python-headless"] = "py-opencv"
 

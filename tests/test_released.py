@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from choicelens.cli import main
+from scipy.stats import norm
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -20,6 +21,10 @@ def test_a_saved_fit_says_and_predicts_what_it_did(path):
     np.testing.assert_allclose(fit.predict(table), predicted, atol=1e-3)
     # The closing words on leaks were untrue of photographs, and have changed.
     said = (folder / "summary.txt").read_text("utf-8").partition("No leak found")[0].split()
+    # A lambda was tested against zero, and now is against one.
+    for name in fit.params.filter(like="lambda:").index:
+        distance = abs(fit.params[name] - 1) / fit.bse[name]
+        said[said.index(name) + 5] = f"{2 * norm.sf(distance):.3f}"
     assert str(fit).split()[: len(said)] == said and "No leak" not in str(fit)
     assert (fit.allowance == 0).all()
 

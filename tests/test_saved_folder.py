@@ -63,5 +63,5 @@ def test_the_report_sets_quoted_names_as_code_and_as_text():
         raise cl.ChoiceError("`<b>` has no images.")
 
     assert report._figure(refuse, "") == "<p><code>&lt;b&gt;</code> has no images.</p>"
-    page = report._table(Report("Title", pd.DataFrame({"x": [1]}), ["`a<b` is withheld."]))
+    page = Report("Title", pd.DataFrame({"x": [1]}), ["`a<b` is withheld."]).as_html()
     assert "<code>a&lt;b</code> is withheld." in page and "`" not in page

@@ -36,7 +36,7 @@ def study_of(columns, utility, units=None, formula="price + rating", **roles):
     specification, likelihood = specify(formula, data, None)
     showings = None if units is None else showings_of(units)
     return Study(
-        data, likelihood, choose_cov_type(data, None), showings, specification.levels(data)
+        data, likelihood, choose_cov_type(data, None), showings, specification.levels(data).dense()
     )
 
 
@@ -78,7 +78,7 @@ def world(
 
 
 def errors_of(estimate):
-    return np.sqrt(estimate.covariance.diagonal())
+    return np.sqrt(estimate.covariance.matrix.diagonal())
 
 
 def replicated(count, **options):

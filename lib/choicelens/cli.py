@@ -85,17 +85,39 @@ def _parser() -> argparse.ArgumentParser:
 
     fit = commands.add_parser("fit", help="fit a logit to your own table, with or without images")
     fit.set_defaults(command=_fit)
-    fit.add_argument("file", type=Path, help="CSV, TSV, xlsx or Parquet")
+    fit.add_argument("file", type=Path, help="delimited text, xlsx, xlsm, Parquet or Stata")
     fit.add_argument("--formula", required=True, help="generic | chooser's | alternative-specific")
     fit.add_argument("--choice", required=True, help="column of 0/1, yes/no or the chosen name")
-    fit.add_argument("--case", help="column that identifies each choice; optional in a wide table")
+    fit.add_argument(
+        "--case",
+        action="extend",
+        nargs="+",
+        metavar="COL",
+        help="the column, or columns together, that identify a choice; optional in a wide table",
+    )
     fit.add_argument("--alt", help="column of alternatives; without it the table is read as wide")
-    fit.add_argument("--alts", help="a wide table's alternatives, as a,b,c (default: those chosen)")
+    fit.add_argument(
+        "--alts",
+        help="a wide table's alternatives, as car,bus or 1=car,2=bus (default: those chosen)",
+    )
     fit.add_argument("--sep", default=".", help="joins a wide table's names, as in cost.bus")
     fit.add_argument("--available", help="column that marks the available alternatives")
     fit.add_argument("--person", help="column that identifies the chooser; clusters the errors")
     fit.add_argument("--weight", help="column of weights")
     fit.add_argument("--weight-kind", choices=["sampling", "frequency"], default="sampling")
+    fit.add_argument("--opt-out", metavar="ALT", help="the alternative that has only a constant")
+    fit.add_argument(
+        "--missing",
+        action="append",
+        metavar="[COL=]CODES",
+        help="codes for a blank, as --missing=-1,-99 or --missing age=999; empty if there are none",
+    )
+    fit.add_argument(
+        "--drop-incomplete", action="store_true", help="drop cases with a blank, and count them"
+    )
+    fit.add_argument("--decimal", metavar="MARK", help="needed where 1.220 could be read two ways")
+    fit.add_argument("--thousands", metavar="MARK", help="the separator; see --decimal")
+    fit.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the one that fits)")
     fit.add_argument("--base", help="the alternative whose constant is zero")
     fit.add_argument("--cov", choices=["classical", "robust", "cluster"], help="kind of errors")
     fit.add_argument(
@@ -159,10 +181,12 @@ def _sweep(arguments: argparse.Namespace) -> None:
 
 
 def _fit(arguments: argparse.Namespace) -> None:
-    shared = ("case", "choice", "available", "person", "weight", "weight_kind")
+    shared = ["choice", "available", "person", "weight", "weight_kind", "opt_out"]
+    shared += ["drop_incomplete", "decimal", "thousands", "sheet"]
     options = {name: getattr(arguments, name) for name in shared}
+    options |= {"case": _columns(arguments.case), "missing": _missing(arguments.missing)}
     if arguments.image:
-        options["image"] = arguments.image if arguments.image[1:] else arguments.image[0]
+        options["image"] = _columns(arguments.image)
     for_images = ("erase", "image_size", "backbone", "frozen", "allowance", "seed")
     network = {name: x for name in for_images if (x := getattr(arguments, name)) is not None}
     if arguments.image is None and network:
@@ -170,7 +194,7 @@ def _fit(arguments: argparse.Namespace) -> None:
     if "image_size" in network:
         options["image_size"] = network.pop("image_size")
     if arguments.alt is None:
-        alts = arguments.alts and [alt.strip() for alt in arguments.alts.split(",")]
+        alts = arguments.alts and _alts(arguments.alts)
         data = cl.ChoiceData.from_wide(arguments.file, alts=alts, sep=arguments.sep, **options)
     elif arguments.case is None or arguments.alts:
         raise ChoiceError("A long table needs --case beside --alt, and takes no --alts.")
@@ -184,6 +208,35 @@ def _fit(arguments: argparse.Namespace) -> None:
             fit.save(arguments.out)
     else:
         _fit_images(arguments, data, model | network)
+
+
+def _columns(names: list[str] | None) -> str | list[str] | None:
+    return names[0] if names and len(names) == 1 else names
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _alts(text: str) -> list[str] | dict[str, str]:
+    pairs = [[part.strip() for part in item.split("=", 1)] for item in _items(text)]
+    if all(len(pair) == 1 for pair in pairs):
+        return _items(text)
+    mapping = {pair[0]: pair[-1] for pair in pairs}
+    if len(mapping) < len(pairs) or any(len(pair) == 1 for pair in pairs):
+        raise ChoiceError("--alts must give every alternative a code of its own: 1=car,2=bus.")
+    return mapping
+
+
+def _missing(entries: list[str] | None) -> list[str] | dict[str, list[str]] | None:
+    if entries is None:
+        return None
+    by_column: dict[str, list[str]] = {}
+    for column, _, codes in (entry.rpartition("=") for entry in entries):
+        by_column.setdefault(column.strip(), []).extend(_items(codes))
+    if "" in by_column and len(by_column) > 1:
+        raise ChoiceError("Give --missing either for the whole table, or column by column.")
+    return by_column.get("", by_column)
 
 
 def _fit_images(
@@ -212,6 +265,9 @@ def _print(fit: "cl.Fit", *, as_json: bool) -> None:
             for name, values in (columns | dict(fit.conf_int())).items()
         }
         facts = {name: getattr(fit, name) for name in ("llf", "nobs", "cov_type")}
-        print(json.dumps(series | facts | {"base": fit.specification.base}, indent=1))
+        facts |= {
+            name: getattr(fit.sample, name) for name in ("persons", "effective_size", "dropped")
+        }
+        print(json.dumps(series | facts | {"base": fit.specification.base}, indent=1, default=str))
     else:
         print(fit.summary())

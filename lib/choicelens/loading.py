@@ -25,8 +25,11 @@ def load(folder: str | os.PathLike[str]) -> Fit:
         stored = storage.read(folder)
         module, name = CLASSES[stored.model]
         kind: type[Fit] = getattr(import_module(module), name)
-        return kind._restored(stored.fields, stored.extra, stored.arrays)
+        fit = kind._restored(stored.fields, stored.extra, stored.arrays)
+        if stored.edited:  # last, since the other checks say more of what is wrong
+            raise ValueError(f"its {storage.FIT_FILE} has been edited since it was saved")
+        return fit
     except ChoiceError:
         raise
-    except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, FileNotFoundError) as error:
         raise ChoiceError(f"The saved fit in `{folder}` is damaged: {error}") from error

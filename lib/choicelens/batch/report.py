@@ -1,11 +1,8 @@
 """The HTML report of `choicelens fit --image`, made from the fits and pictures in memory."""
 
 import base64
-import html
 import io
-import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -15,7 +12,7 @@ from choicelens.errors import ChoiceError
 from choicelens.hybrid.audit import Audit
 from choicelens.logit import storage
 from choicelens.logit.storage import REPORT_FILE, REPORT_START
-from choicelens.logit.tables import Report
+from choicelens.logit.tables import prose_as_html
 
 MOST_HEAT_MAPS = 6
 HEAD = """</title>
@@ -85,9 +82,9 @@ def write(folder: Path, before: Audit, after: Audit) -> Path:
     parts = [
         REPORT_START + HEAD,
         COEFFICIENTS,
-        _table(after.fit.summary()),
+        after.fit.summary().as_html(),
         AUDIT,
-        _table(before.summary()),
+        before.summary().as_html(),
     ]
     parts.append(_figure(lambda: plots.audit(audits), "The share revealed of each variable"))
     if leaking := before.unidentified[:MOST_HEAT_MAPS]:
@@ -103,22 +100,12 @@ def write(folder: Path, before: Audit, after: Audit) -> Path:
     return folder / REPORT_FILE
 
 
-def _table(summary: Report) -> str:
-    notes = "<br>".join(map(_prose, summary.notes))
-    return f"{replace(summary, notes=[]).as_html()}<p><small>{notes}</small></p>"
-
-
-def _prose(message: str) -> str:
-    """A message as HTML. The names that it quotes in backticks are set as code, and stay text."""
-    return re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(message))
-
-
 def _figure(draw: Callable[[], None], description: str) -> str:
     """A plot as an embedded picture, or the reason why there is none."""
     try:
         draw()
     except ChoiceError as error:
-        return f"<p>{_prose(str(error))}</p>"
+        return f"<p>{prose_as_html(str(error))}</p>"
     picture = io.BytesIO()
     plt.savefig(picture, format="png")
     plt.close()

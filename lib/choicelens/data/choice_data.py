@@ -1,47 +1,64 @@
 """ChoiceData: a table of choices, checked and indexed by case and alternative."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from choicelens.data import names
-from choicelens.data.files import TableSource
+from choicelens.data import names, slots
+from choicelens.data.files.tables import TableSource
 from choicelens.data.images import IMAGE_SIZE, ImageFiles, Images, from_files
 from choicelens.data.layout import CHOSEN, MODE, Layout, WeightKind
 from choicelens.data.splitting import sides_by_picture
-from choicelens.errors import ChoiceError, bracketed, listing, require_one_of
+from choicelens.data.wide import Origin
+from choicelens.errors import ChoiceError, bracketed, require_one_of, unknown
+
+MOST_SHOWN = 12  # alternatives, when the data are printed
+
+
+class Assignment(NamedTuple):
+    """A column that was set by `assign`, for one alternative or, if that is None, for all."""
+
+    column: str
+    alt: Any
+
+    def __str__(self) -> str:
+        return f"`{self.column}`" + ("" if self.alt is None else f" of `{self.alt}`")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChoiceData:
     """Cases, in each of which somebody chose one of the available alternatives.
 
-    Build it with `from_long` or `from_wide`. Cases are in the order of their ids.
+    Build it with `from_long` or `from_wide`. Cases are in the order of their ids. Each has a slot
+    for every alternative or, if they come from a large catalogue, for those that it offers.
     """
 
     table: pd.DataFrame  # one row for each case and alternative
     layout: Layout
     cases: pd.Index
     alts: list[Any]
-    rows: np.ndarray  # (alternatives, cases): positions in `table`, or -1 if unavailable
-    chosen: np.ndarray | None = None  # each case's choice, as a position in `alts`
+    rows: np.ndarray  # (slots, cases): positions in `table`, or -1 if unavailable
+    packed: np.ndarray | None = None  # (slots, cases): positions in `alts`, unless slots are those
+    chosen: np.ndarray | None = None  # each case's choice, as a slot
     weights: np.ndarray | None = None
     persons: np.ndarray | None = None  # a code for each case's chooser
     images: Images | None = None
     label: str = ""  # says where the data come from, wherever they show
     truth: pd.Series | None = None  # a simulation's coefficients
-    dropped: pd.Series | None = None  # what a loader left out, by reason
-    origins: dict[tuple[str, Any], str] = field(default_factory=dict)  # (column, alt): wide name
+    dropped: pd.Series | None = None  # what was left out, by reason
+    origins: dict[str, Origin] = field(default_factory=dict)  # of a wide table's stacked columns
+    assigned: tuple[Assignment, ...] = ()  # so that a model can refuse what it would ignore
+    before_nudge: pd.DataFrame | None = None  # the table at which a derivative is being taken
 
     @classmethod
     def from_long(
         cls,
         table: TableSource,
-        case: str = "id",
+        case: str | list[str] = "id",
         alt: str = "mode",
         choice: str | None = CHOSEN,
         *,
@@ -51,54 +68,117 @@ class ChoiceData:
         person: str | None = None,
         image: str | list[str] | None = None,
         image_size: int = IMAGE_SIZE,
+        opt_out: Any = None,
+        missing: Any = None,
+        drop_incomplete: bool = False,
+        decimal: str | None = None,
+        thousands: str | None = None,
+        sheet: str | None = None,
     ) -> "ChoiceData":
         """Read a table with one row for each case and alternative. A missing row is unavailable.
 
-        `choice` holds 0/1, True/False, yes/no or the chosen alternative's name. Data that are
-        only to be predicted need none. `image` holds paths, relative to the table's file; a list
-        of columns gives each alternative several pictures. They are read at `image_size` pixels
-        square.
+        Parameters
+        ----------
+        table : pandas.DataFrame or path
+            Delimited text, which may be compressed, or an xlsx, xlsm, Parquet or Stata file.
+        case : str or list of str, default "id"
+            The column, or the columns together, that identify a choice.
+        alt : str, default "mode"
+        choice : str, optional, default "chosen"
+            Holds 0/1, True/False, yes/no or the chosen alternative's name. Data that are only to
+            be predicted need none.
+        available : str, optional
+            A column of 0/1. Values on unavailable rows are ignored.
+        weight : str, optional
+        weight_kind : {"sampling", "frequency"}, default "sampling"
+        person : str, optional
+            Who chose. It clusters the errors, and keeps a person whole in splits and folds.
+        image : str or list of str, optional
+            Columns of paths, relative to the table's file.
+        image_size : int, default 64
+            Pictures are read at this many pixels square.
+        opt_out : optional
+            The alternative that has no attributes, only a constant. If the table has no rows for
+            it, it is the choice of each case in which every row has a 0.
+        missing : list, or mapping of column to list, optional
+            Codes that stand for a blank. An empty list says that a value such as -99 is real.
+        drop_incomplete : bool, default False
+            Drop the cases that have a blank where one is needed, and count them in `dropped`. A
+            model does the same for the columns that it reads.
+        decimal : {".", ","}, optional
+        thousands : {".", ",", " ", "'"}, optional
+            One of them is needed if a column's cells, such as `1.220`, do not show the marks.
+        sheet : str, optional
+            Of a workbook. By default, the visible one that has these columns.
+
+        Returns
+        -------
+        ChoiceData
+
+        Raises
+        ------
+        ChoiceError
+            If the table cannot be read, or can be read in more than one way.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> table = pd.DataFrame({"id": [1, 1], "mode": ["bus", "car"], "chosen": [0, 1]})
+        >>> cl.ChoiceData.from_long(table)
+        ChoiceData: 1 cases; alternatives bus, car
         """
-        layout = Layout(
-            case, alt, choice, available, weight, weight_kind, person, image, image_size=image_size
-        )
-        return cls.read(table, layout)
+        options = {name: value for name, value in locals().items() if name not in ("cls", "table")}
+        return cls.read(table, Layout(**options))
 
     @classmethod
     def from_wide(
         cls,
         table: TableSource,
         choice: str | None = MODE,
-        alts: Sequence[Any] | None = None,
+        alts: Sequence[Any] | Mapping[Any, Any] | None = None,
         sep: str = ".",
-        *,
-        case: str | None = None,
-        available: str | None = None,
-        weight: str | None = None,
-        weight_kind: WeightKind = "sampling",
-        person: str | None = None,
-        image: str | list[str] | None = None,
-        image_size: int = IMAGE_SIZE,
+        **options: Any,
     ) -> "ChoiceData":
         """Read a table with one row a case, where `cost.car` and `cost.bus` become `cost`.
 
-        `choice` holds the chosen alternative's name. `alts` defaults to the names found there.
+        Parameters
+        ----------
+        table : pandas.DataFrame or path
+        choice : str, optional, default "mode"
+            Holds the chosen alternative's name or code.
+        alts : list, or mapping of code to name, optional
+            By default, the names found in `choice`. Use `{1: "car", 2: "bus"}` if it holds codes.
+        sep : str, default "."
+            What joins a variable and an alternative, in either order, in a column's name.
+        **options
+            `case`, which by default is the row's label, and those of `from_long` from `available`
+            on.
+
+        Returns
+        -------
+        ChoiceData
+
+        Raises
+        ------
+        ChoiceError
+            If the table cannot be read, or can be read in more than one way.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> table = pd.DataFrame({"choice": [2], "cost_car": [9], "cost_bus": [3]})
+        >>> cl.ChoiceData.from_wide(table, "choice", {1: "car", 2: "bus"}, sep="_")
+        ChoiceData: 1 cases; alternatives car, bus
         """
+        for name in options:
+            require_one_of("option", name, ["case", *(cls.from_long.__kwdefaults__ or ())])
+        if isinstance(alts, str):
+            raise ChoiceError("`alts` must be a list of names, or a mapping from codes to names.")
+        if isinstance(alts, Mapping):
+            options["codes"], alts = pd.Index([*alts]).tolist(), [*alts.values()]
         listed = None if alts is None else pd.Index(alts).tolist()
-        layout = Layout(
-            case,
-            None,
-            choice,
-            available,
-            weight,
-            weight_kind,
-            person,
-            image,
-            listed,
-            sep,
-            image_size,
-        )
-        return cls.read(table, layout)
+        options.setdefault("case", None)
+        return cls.read(table, Layout(**options, alt=None, choice=choice, alts=listed, sep=sep))
 
     @staticmethod
     def read(table: TableSource, layout: Layout) -> "ChoiceData":
@@ -111,26 +191,43 @@ class ChoiceData:
         return len(self.cases)
 
     def __repr__(self) -> str:
-        facts = [f"{len(self):,} cases", f"alternatives {', '.join(map(str, self.alts))}"]
+        shown = ", ".join(map(str, self.alts[:MOST_SHOWN]))
+        if len(self.alts) > MOST_SHOWN:
+            shown += f" and {len(self.alts) - MOST_SHOWN:,} more"
+        facts = [f"{len(self):,} cases", f"alternatives {shown}"]
         if self.persons is not None:
             facts.append(f"{len(np.unique(self.persons)):,} persons")
         if self.weights is not None:
             facts.append(f"{self.layout.weight_kind} weights")
         if self.images is not None:
             facts.append("with images")
+        if self.layout.drop_incomplete and self.dropped is not None:
+            facts.append(f"{self.dropped.sum():,} dropped")
         return f"ChoiceData{bracketed([self.label])}: {'; '.join(facts)}"
 
     @cached_property
     def available(self) -> np.ndarray:
-        """(alternatives, cases): what could be chosen."""
+        """(slots, cases): what could be chosen."""
         return self.rows >= 0
 
     @property
-    def choices(self) -> np.ndarray:
+    def alt_codes(self) -> np.ndarray:
+        """(slots, cases or 1): each slot's alternative, as a position in `alts`."""
+        return np.arange(len(self.alts))[:, None] if self.packed is None else self.packed
+
+    @property
+    def chosen_slots(self) -> np.ndarray:
         """`chosen`, for work that cannot be done without it."""
         if self.chosen is None:
             raise ChoiceError("These data record no choices. Name the column with `choice=`.")
         return self.chosen
+
+    @property
+    def choices(self) -> np.ndarray:
+        """Each case's choice, as a position in `alts`."""
+        if self.packed is None:
+            return self.chosen_slots
+        return self.packed[self.chosen_slots, np.arange(len(self))]
 
     @cached_property
     def case_weights(self) -> np.ndarray:
@@ -149,26 +246,120 @@ class ChoiceData:
 
     def wide(self, column: str) -> pd.DataFrame:
         """One column as a table of cases by alternatives, blank where unavailable."""
-        values = names.column(self.table, column).to_numpy()[self.rows.T]
-        return pd.DataFrame(values, index=self.cases, columns=self.alts).where(self.available.T)
+        values = names.column(self.table, column).to_numpy()[self.rows]
+        return self.by_alternative(values).where(self.by_alternative(self.available))
+
+    def by_alternative(self, values: np.ndarray) -> pd.DataFrame:
+        """(slots, cases) values as a table of cases by alternatives."""
+        table = values.T
+        if self.packed is not None:
+            remedy = "Ask for fewer cases, or for predictions with `long=True`."
+            slots.check_size(len(self), len(self.alts), remedy)
+            table, offered = np.zeros((len(self), len(self.alts)), values.dtype), self.available
+            table[np.nonzero(offered)[1], self.packed[offered]] = values[offered]
+        return pd.DataFrame(table, self.cases, self.alts, copy=False)
+
+    def by_row(self, values: np.ndarray) -> pd.Series:
+        """(slots, cases) values with an entry for each case and available alternative."""
+        cases, places = np.nonzero(self.available.T)
+        codes = np.broadcast_to(self.alt_codes, self.rows.shape)[places, cases]
+        index = self.cases[cases]
+        levels = [index.get_level_values(level) for level in range(index.nlevels)]
+        index = pd.MultiIndex.from_arrays([*levels, pd.Index(self.alts)[codes]])
+        return pd.Series(values[places, cases], index)
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """For each alternative, the weighted mean over the cases of (slots, cases) values."""
+        weights = self.case_weights / self.case_weights.sum()
+        if self.packed is None:
+            return values @ weights
+        return np.bincount(self.packed.ravel(), (values * weights).ravel(), len(self.alts))
+
+    def offers(self, alt: Any) -> np.ndarray:
+        """(slots, cases): where one alternative is available."""
+        return (self.alt_codes == names.locate("alternative", alt, self.alts)) & self.available
+
+    def offering(self, kept: np.ndarray) -> Self:
+        """A copy in which only the slots of this (slots, cases) mask remain available."""
+        data = replace(self, rows=np.where(kept, self.rows, -1))
+        # A network sees every slot's picture, so one that is not on offer must not stay there.
+        sources = np.where(kept, np.arange(len(kept))[:, None], data.available.argmax(axis=0))
+        return replace(data, images=self._images_from(sources))
+
+    def _images_from(self, sources: np.ndarray) -> Images | None:
+        """The images, with each new slot showing the picture of the old one in `sources`."""
+        if not isinstance(images := self.images, ImageFiles):
+            return images
+        shown = images.shown.reshape(len(self), len(self.layout.image_columns) or 1, -1)
+        if shown.shape[-1] > 1:  # a scene serves every slot
+            shown = np.take_along_axis(shown, sources.T[:, None], axis=2)
+        return replace(images, shown=shown.reshape(len(self), -1))
 
     def assign(self, **columns: Any) -> Self:
-        """A copy with columns added or changed, as in `DataFrame.assign`: a scenario."""
-        shaping = [*vars(self.layout).values(), *self.layout.image_columns]
-        fixed = {names.spelling(name) for name in shaping if name is not None}
-        if clashes := [name for name in columns if names.spelling(name) in fixed]:
-            raise ChoiceError(
-                f"{listing(clashes)} gives the data their shape. Change it in the table, and read "
-                "that again with `from_long` or `from_wide`."
-            )
-        return replace(self, table=self.table.assign(**columns))
+        """A copy with columns added or changed, as in `DataFrame.assign`: a scenario.
+
+        Parameters
+        ----------
+        **columns
+            Values for the rows of `table`, or functions of it. A name matches whatever its case,
+            and that of a wide table's column, such as `cost_rail`, changes that alternative alone.
+
+        Returns
+        -------
+        ChoiceData
+
+        Raises
+        ------
+        ChoiceError
+            If the column says which case, choice or picture a row has, or the values do not fit.
+        """
+        data = self
+        for name, values in columns.items():
+            data = data._assigned(*data._meant_by(name), values)
+        return data
 
     def assign_for(self, alt: Any, **columns: Any) -> Self:
         """As `assign`, for one alternative alone: `assign_for("bus", fare=2.5)`."""
-        rows = self.rows[names.locate("alternative", alt, self.alts)]
-        own, changed = np.isin(np.arange(len(self.table)), rows), self.assign(**columns).table
-        kept = {name: names.column(self.table, name) for name in columns}
-        return self.assign(**{name: np.where(own, changed[name], kept[name]) for name in kept})
+        data = self
+        for name, values in columns.items():
+            data = data._assigned(names.column(data.table, name).name, alt, values)
+        return data
+
+    def _meant_by(self, name: str) -> tuple[Any, Any]:
+        """The column that a name stands for, and the alternative if it names one too."""
+        for variable, origin in self.origins.items():
+            for alt, wide_name in origin.columns.items():
+                if names.among(name, [wide_name]) and len(origin.columns) > 1:
+                    return variable, alt
+        known = names.among(name, self.table.columns)
+        return names.column(self.table, name).name if known else name, None
+
+    def _assigned(self, name: Any, alt: Any, values: Any) -> Self:
+        if names.among(name, self.layout.shaping):
+            raise ChoiceError(
+                f"`{name}` gives the data their shape. Change it in the table, and read that "
+                "again with `from_long` or `from_wide`."
+            )
+        table = self.table.copy(deep=False)
+        try:
+            table[name] = values(self.table) if callable(values) else values
+        except KeyError as error:
+            raise unknown("column", error.args[0], self.table.columns) from error
+        except ValueError as error:
+            raise ChoiceError(f"`{name}` cannot be assigned: {error}") from error
+        if alt is not None:
+            own = np.zeros(len(table), bool)
+            own[self.rows[self.offers(alt)]] = True
+            before, after = (x[name].reset_index(drop=True) for x in (self.table, table))
+            table[name] = pd.concat([before[~own], after[own]]).sort_index().array
+        # Once a stacked column is set, an alternative's blank in it is no longer an absent column.
+        origins = dict(self.origins)
+        if (origin := origins.get(name)) is not None:
+            filled = self.alts if alt is None else [self.alts[names.places([alt], self.alts)[0]]]
+            named = {x: origin.name_for(name, x, self.layout.sep) for x in filled}
+            origins[name] = origin._replace(columns=origin.columns | named)
+        assigned = (*self.assigned, Assignment(str(name), alt))
+        return replace(self, table=table, origins=origins, assigned=assigned)
 
     def labelled(self, label: str) -> Self:
         """A copy whose tables and figures say where the data come from."""
@@ -187,11 +378,21 @@ class ChoiceData:
             table=self.table.iloc[kept],
             cases=self.cases[cases],
             rows=np.where(rows >= 0, kept.cumsum()[rows] - 1, -1),
+            packed=None if self.packed is None else self.packed[:, cases],
             chosen=None if self.chosen is None else self.chosen[cases],
             weights=None if self.weights is None else self.weights[cases],
             persons=None if self.persons is None else self.persons[cases],
             images=None if self.images is None else self.images.take(cases),
         )
+
+    def dropping(self, cases: np.ndarray, reason: str) -> Self:
+        """The data without the cases where this mask is true, which `dropped` then counts."""
+        if not cases.any():
+            return self
+        if cases.all():
+            raise ChoiceError(f"Every case has {reason}, so none is left.")
+        dropped = pd.concat([self.dropped, pd.Series({reason: cases.sum()})])
+        return replace(self.take(~cases), dropped=dropped.groupby(level=0, sort=False).sum())
 
     def query(self, condition: str) -> Self:
         """The cases in which some available row meets a `DataFrame.query` condition."""
@@ -201,16 +402,36 @@ class ChoiceData:
     def without(self, *alts: Any) -> Self:
         """The choices made among the other alternatives: those who chose these are left out."""
         gone = [names.locate("alternative", alt, self.alts) for alt in alts]
-        kept = np.delete(np.arange(len(self.alts)), gone)
         if self.images is not None:
             raise ChoiceError("An alternative cannot be dropped from data with images.")
-        rest = replace(
+        kept = [alt for j, alt in enumerate(self.alts) if j not in gone]
+        width = None if self.packed is None else len(self.packed)
+        return self.rearranged(kept, width).take(~np.isin(self.choices, gone))
+
+    def rearranged(self, alts: list[Any], width: int | None = None) -> Self:
+        """The same cases with a slot for each of `alts`, or packed into `width` slots.
+
+        An alternative that is not listed becomes unavailable. The caller must drop its choosers.
+        """
+        if width is None and self.packed is None and alts == self.alts:
+            return self
+        slots.check_size(len(self), width or len(alts), "Fit no constants: `... | 0`.")
+        codes = np.broadcast_to(names.places(self.alts, alts)[self.alt_codes], self.rows.shape)
+        old, cases = np.nonzero(self.available & (codes >= 0))
+        new = codes[old, cases] if width is None else slots.packed_slots(cases, codes[old, cases])
+        # For each new slot, the old one that it takes over. An empty one takes the first on offer.
+        first = np.where(self.available & (codes >= 0), codes, len(alts)).argmin(axis=0)
+        sources = np.tile(first, (width or len(alts), 1))
+        filled = np.zeros(sources.shape, bool)
+        sources[new, cases], filled[new, cases] = old, True
+        return replace(
             self,
-            alts=[self.alts[j] for j in kept],
-            rows=self.rows[kept],
-            chosen=np.searchsorted(kept, self.choices),
+            alts=alts,
+            rows=np.where(filled, np.take_along_axis(self.rows, sources, axis=0), -1),
+            packed=None if width is None else np.take_along_axis(codes, sources, 0).clip(min=0),
+            chosen=None if self.chosen is None else (filled & (sources == self.chosen)).argmax(0),
+            images=self._images_from(sources),
         )
-        return rest.take(np.isin(self.choices, kept))
 
     def picture_files(self) -> tuple[ImageFiles, np.ndarray]:
         """The pictures that were read with `image=`, and which of them each alternative shows.
@@ -218,7 +439,7 @@ class ChoiceData:
         Returns
         -------
         images : ImageFiles
-        shown : ndarray of int, (cases, image columns, alternatives)
+        shown : ndarray of int, (cases, image columns, slots)
             Positions among its files. An unavailable alternative repeats another of its case.
 
         Raises
@@ -232,9 +453,9 @@ class ChoiceData:
         return self.images, self.on_offer(shown)
 
     def on_offer(self, codes: np.ndarray) -> np.ndarray:
-        """(cases, columns, alternatives or 1) codes, with an offered one wherever none is."""
+        """(cases, columns, slots or 1) codes, with an offered one wherever none is."""
         available = self.available.T[:, None]
-        codes = np.broadcast_to(codes, (*codes.shape[:2], len(self.alts)))
+        codes = np.broadcast_to(codes, (*codes.shape[:2], len(self.rows)))
         first = np.take_along_axis(codes, available.argmax(axis=2, keepdims=True), axis=2)
         return np.where(available, codes, first)
 
@@ -294,8 +515,17 @@ class ChoiceData:
             )
         return self.take(places >= held_out), self.take(places < held_out)
 
-    def describe_cell(self, column: str, alt: int, case: int) -> str:
+    def case_name(self, case: int | np.integer) -> Any:
+        """The id of the case at a position, for messages."""
+        return self.cases[[case]].tolist()[0]
+
+    def alt_at(self, slot: int, case: int) -> Any:
+        """The alternative in one slot of a case."""
+        return self.alts[slot if self.packed is None else self.packed[slot, case]]
+
+    def describe_cell(self, column: str, slot: int, case: int) -> str:
         """Where a value stands, in the words of the user's own table."""
-        row = self.table.index[self.rows[alt, case]]
-        name = self.origins.get((column, self.alts[alt]), column)
-        return f"row {row}, column `{name}` (case {self.cases[case]}, alternative {self.alts[alt]})"
+        row, alt = self.table.index[self.rows[slot, case]], self.alt_at(slot, case)
+        if (origin := self.origins.get(column)) is not None:
+            column = origin.name_for(column, alt, self.layout.sep)
+        return f"row {row}, column `{column}` (case {self.case_name(case)}, alternative {alt})"

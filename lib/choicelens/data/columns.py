@@ -1,121 +1,242 @@
 """A table's columns as checked arrays, with one entry for each available alternative."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from choicelens.data import names
+from choicelens.data import missing, names, numbers
 from choicelens.data.choice_data import ChoiceData
+from choicelens.data.numbers import UnclearNumber
 from choicelens.errors import ChoiceError
 
-# Digits with the marks that spreadsheets put among them: `1,234.5`, `12 %`, `$3`, `(4)`.
-SPACES = "\xa0\u202f"  # the characters themselves: Arrow's patterns do not know these escapes
-LOOKS_NUMERIC = rf"[-+−(]?[$€£]?\s?[-−]?[.,]?\d[\d.,'\s{SPACES}]*([eE][-+]?\d+)?[%$€£)-]?"
+ALT = "alt"
 
 
 class Categorical(NamedTuple):
-    """Values that are labels."""
+    """Values that are labels. A code of -1 says that the variable does not apply there."""
 
     codes: np.ndarray
     labels: list[Any]
 
 
+@dataclass(frozen=True, eq=False)
 class Columns:
-    """Reads columns on the available rows only, so a blank elsewhere does no harm."""
+    """Reads columns on the available rows only, so a blank elsewhere does no harm.
 
-    def __init__(self, data: ChoiceData) -> None:
-        self.data = data
-        self.rows = data.rows[data.available]
+    Attributes
+    ----------
+    data : ChoiceData
+    within : ndarray of bool, (slots, cases), optional
+        Restricts the reading further.
+    stand_ins : list, optional
+        What each of the data's alternatives is to be taken for.
+    """
 
-    def read(self, name: str) -> np.ndarray | Categorical:
-        """A column as numbers or, if it holds labels, as categories."""
-        values = names.column(self.data.table, name)
-        if values.dtype.kind in "biuf":
-            return self.numbers(name)
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            return self.categories(name)
-        found = self.categories(name)
-        labels = pd.Series(found.labels, dtype=str)
-        # One stray `n.a.` must not turn a column of prices into a thousand categories.
-        numeric = labels.str.fullmatch(LOOKS_NUMERIC).to_numpy()[found.codes].mean() > 0.5
-        truth_values = set(labels.str.lower()) <= {"true", "false"}
-        if truth_values:
-            return names.flags(labels)[found.codes]
-        return self.numbers(name) if numeric else found
+    data: ChoiceData
+    within: np.ndarray | None = None
+    stand_ins: list[Any] | None = None
 
-    def numbers(self, name: str) -> np.ndarray:
-        """A column as finite floats."""
-        values = names.column(self.data.table, name)
-        if values.dtype.kind in "biuf":
-            return self.finite(values.to_numpy(float, na_value=np.nan)[self.rows], str(values.name))
-        texts = values.iloc[self.rows]
-        numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan)
-        unclear = np.isnan(numbers) & texts.notna().to_numpy()
-        if not unclear.any():
-            # The file's reader leaves these as text when the dot may be grouping thousands.
-            dotted = texts.astype(str).str.contains(".", regex=False).to_numpy()
-            grouped = texts.astype(str).str.fullmatch(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*").to_numpy()
-            unclear = grouped & (grouped == dotted).all()
-        if unclear.any():
-            entry = int(unclear.argmax())
+    @cached_property
+    def read_at(self) -> np.ndarray:
+        """(slots, cases): the cells that are read."""
+        return self.data.available if self.within is None else self.data.available & self.within
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The table's row of each entry."""
+        return self.data.rows[self.read_at]
+
+    @property
+    def alts(self) -> list[Any]:
+        """The name by which a formula knows each alternative."""
+        return self.stand_ins or self.data.alts
+
+    def only(self, alts: Sequence[Any]) -> Self:
+        """A reader of the same columns, for some alternatives alone."""
+        return replace(self, within=self.read_at & self._is_among(alts))
+
+    def besides(self, opt_out: Any) -> Self:
+        """A reader of the same columns, for the alternatives other than the opt-out, if any."""
+        if opt_out is None:
+            return self
+        return replace(self, within=self.read_at & ~self._is_among([opt_out]))
+
+    def _is_among(self, alts: Sequence[Any]) -> np.ndarray:
+        return (names.places(self.alts, alts) >= 0)[self.data.alt_codes]
+
+    def before_nudge(self) -> Self:
+        """A reader of the values from which a derivative is being taken."""
+        if self.data.before_nudge is None:
+            return self
+        return replace(self, data=replace(self.data, table=self.data.before_nudge))
+
+    def is_alt(self, name: str) -> bool:
+        """Whether a name means the row's alternative: its column, or `alt` if that is free."""
+        layout = self.data.layout
+        if layout.alt is not None and names.among(name, [layout.alt]):
+            return True
+        own = names.among(ALT, self.data.table.columns) and not names.among(ALT, [layout.choice])
+        return name == ALT and not own
+
+    def cells(self, name: str) -> pd.Series:
+        """A column as the table has it."""
+        if not self.is_alt(name):
+            return names.column(self.data.table, name).iloc[self.rows]
+        # A long table's alternatives are in their own order already.
+        alts = pd.Series(self.alts, dtype=object)
+        order = alts.unique() if self.data.layout.alt else names.categories(pd.Series(self.alts))[1]
+        codes = np.broadcast_to(self.data.alt_codes, self.read_at.shape)[self.read_at]
+        codes = names.places(alts, order)[codes]
+        return pd.Series(pd.Categorical.from_codes(codes, order), name=name)
+
+    def holds_labels(self, name: str) -> bool:
+        """Whether a column is categorical. A quantity in text, such as `15 min`, is not."""
+        if self.is_alt(name):
+            return True
+        dtype = names.column(self.data.table, name).dtype
+        if isinstance(dtype, pd.CategoricalDtype) or dtype.kind in "biufmM":
+            return isinstance(dtype, pd.CategoricalDtype)
+        codes, labels = self.categories(name)
+        return not (_are_truth_values(labels) or numbers.mostly_numeric(codes, labels))
+
+    def numbers(self, name: str, *, vet: bool = False) -> np.ndarray:
+        """A column as finite floats. With `vet`, a likely code for a missing value is refused."""
+        values = self.floats(name)
+        low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+        if not np.isfinite([low, high]).all():
+            self.finite(values, name)
+        if vet and self.may_hide_codes(name):
+            code = missing.suspected_code(values, low, high)
+            if code is not None:
+                raise missing.refusal(code, name, self.describe(name, np.argmax(values == code)))
+        return values
+
+    def may_hide_codes(self, name: str) -> bool:
+        """Whether the user has yet to say that every number in a column is a real value."""
+        origin = self.data.origins.get(self._label(name))
+        known_as = [name, *(origin.columns.values() if origin else ())]
+        return all(missing.codes_for(self.data.layout.missing, x) != [] for x in known_as)
+
+    def floats(self, name: str) -> np.ndarray:
+        """A column as floats, with NaN for its blanks."""
+        if not self.is_alt(name):
+            column = names.column(self.data.table, name)
+            if column.dtype.kind in "biuf":
+                return column.to_numpy(float, na_value=np.nan)[self.rows]
+        cells = self.cells(name)
+        if cells.dtype.kind in "mM":
             raise ChoiceError(
-                f"`{texts.iloc[entry]}` in {self.describe(str(values.name), entry)} is not a plain "
-                "number. Write numbers without units or thousands separators and with one kind of "
-                f"decimal mark, or use `C({name})` if these are categories."
+                f"`{name}` holds durations or dates, which have no unit. Convert it to numbers, as "
+                f"with `.dt.total_seconds() / 60`, or use `C({name})` if these are categories."
             )
-        return self.finite(numbers, str(values.name))
+        if _are_truth_values(cells.iloc[: numbers.SAMPLE_CELLS].dropna().unique()):
+            flags = names.flags(cells)
+            if (np.isnan(flags) == cells.isna()).all():
+                return flags
+        try:
+            return numbers.parse(cells, self.data.layout.marks).to_numpy(float)
+        except UnclearNumber as fault:
+            raise self._unclear(name, cells.iloc[fault.position], fault) from None
+
+    def _unclear(self, name: str, cell: object, fault: UnclearNumber) -> ChoiceError:
+        found = f"`{cell}` in {self.describe(name, fault.position)}"
+        if fault.ambiguous:
+            return ChoiceError(
+                f"{found} may have a decimal mark or a thousands separator, and no other cell of "
+                'that column settles it. Say which, as with `decimal="."` or `thousands="."`.'
+            )
+        return ChoiceError(
+            f"{found} is text, and not a plain number. Write numbers without units, and with one "
+            "`decimal=` mark and `thousands=` separator; list a code for a blank in `missing=`; "
+            f"or use `C({name})` if these are categories."
+        )
 
     def categories(self, name: str) -> Categorical:
         """A column as labels, whatever its type."""
-        values = names.column(self.data.table, name)
-        found = Categorical(*names.categories(values.iloc[self.rows]))
-        self.finite(np.where(found.codes < 0, np.nan, 0), str(values.name))
+        found = Categorical(*names.categories(self.cells(name)))
+        self.finite(np.where(found.codes < 0, np.nan, 0), name)
         return found
+
+    def blank_cases(self, name: str) -> np.ndarray:
+        """The cases in which a column is blank. A column that is not there at all is no blank."""
+        cells = self.cells(name)
+        blank = cells.isna() if cells.dtype.kind in "biuf" else names.categories(cells)[0] < 0
+        grid = self.grid(np.asarray(blank))
+        if (origin := self.data.origins.get(self._label(name))) is not None:
+            grid = grid & np.array([alt in origin.columns for alt in self.data.alts])[:, None]
+        return np.asarray(grid.any(axis=0))
 
     def finite(self, values: np.ndarray, name: str) -> np.ndarray:
         """The values, unless one is blank or infinite."""
         good = np.isfinite(values)
-        if not good.all():
-            entry = int(good.argmin())
-            fault = "blank or undefined (NaN)" if np.isnan(values[entry]) else "infinite"
+        if good.all():
+            return values
+        entry, data = int(good.argmin()), self.data
+        alt, label = data.alt_at(*np.argwhere(self.read_at)[entry]), self._label(name)
+        origin = data.origins.get(label)
+        if origin is not None and alt not in origin.columns:
+            others = ", ".join(map(repr, origin.columns))
             raise ChoiceError(
-                f"The value in {self.describe(name, entry)} is {fault}. Fill it in, mark that "
-                "alternative as unavailable, or drop the case."
+                f"The table has no column `{origin.name_for(label, alt, data.layout.sep)}`. If "
+                f"`{alt}` has no `{name}`, write `only({name}, {others})` in the formula, or if it "
+                f"has no attributes at all, read the data with `opt_out={alt!r}`."
             )
-        return values
+        fault = "blank or undefined (NaN)" if np.isnan(values[entry]) else "infinite"
+        remedy = (
+            "Fill it in, mark that alternative as unavailable, or read the data with "
+            "`drop_incomplete=True` to drop such cases and count them."
+        )
+        if self.only([alt]).read_at[self.read_at].sum() == (~good).sum() > 1:
+            remedy = (
+                f"It is so for every `{alt}`. If that alternative has no attributes, read the data "
+                f"with `opt_out={alt!r}`. If it lacks this one alone, use `only({name}, ...)`."
+            )
+        raise ChoiceError(f"The value in {self.describe(name, entry)} is {fault}. {remedy}")
 
-    def describe(self, name: str, entry: int) -> str:
+    def _label(self, name: str) -> str:
+        """A column's name as the table writes it."""
+        columns = self.data.table.columns
+        return str(names.column(self.data.table, name).name) if names.among(name, columns) else name
+
+    def describe(self, name: str, entry: int | np.integer) -> str:
         """Where an entry stands in the user's table."""
-        alt, case = np.argwhere(self.data.available)[entry]
-        return self.data.describe_cell(name, alt, case)
+        slot, case = np.argwhere(self.read_at)[entry]
+        return self.data.describe_cell(self._label(name), slot, case)
 
-    def grid(self, values: np.ndarray) -> np.ndarray:
-        """Entries laid out as (alternatives, cases), with zero where unavailable."""
+    def grid(self, values: np.ndarray, fill: int = 0) -> np.ndarray:
+        """Entries laid out as (slots, cases), with `fill` where nothing is read."""
         if len(values) == self.data.rows.size:
             return values.reshape(self.data.rows.shape)
-        grid = np.zeros(self.data.rows.shape, values.dtype)
-        grid[self.data.available] = values
+        grid = np.full(self.data.rows.shape, fill, values.dtype)
+        grid[self.read_at] = values
         return grid
 
 
-def first_available(grid: np.ndarray, data: ChoiceData) -> np.ndarray:
+def _are_truth_values(labels: Sequence[Any]) -> bool:
+    return {names.spelling(label) for label in labels} <= {"true", "false"}
+
+
+def first_available(grid: np.ndarray, available: np.ndarray) -> np.ndarray:
     """Each case's value for its first available alternative."""
-    if data.available[0].all():
+    if available[0].all():
         return grid[0].copy()
-    return grid[data.available.argmax(axis=0), np.arange(len(data))]
+    return grid[available.argmax(axis=0), np.arange(grid.shape[1])]
 
 
-def varying_cases(grid: np.ndarray, data: ChoiceData) -> np.ndarray:
+def varying_cases(grid: np.ndarray, available: np.ndarray) -> np.ndarray:
     """The cases in which the value differs between available alternatives."""
-    return ((grid != first_available(grid, data)) & data.available).any(axis=0)
+    return ((grid != first_available(grid, available)) & available).any(axis=0)
 
 
-def per_case(grid: np.ndarray, data: ChoiceData, name: str, remedy: str = "") -> np.ndarray:
+def per_case(grid: np.ndarray, columns: Columns, name: str, remedy: str = "") -> np.ndarray:
     """The one value that each case has."""
-    if (varies := varying_cases(grid, data)).any():
+    if (varies := varying_cases(grid, columns.read_at)).any():
         raise ChoiceError(
-            f"`{name}` varies within case {data.cases[varies.argmax()]}, but must be the same on "
-            f"all the rows of a case. {remedy}".rstrip()
+            f"`{name}` varies within case {columns.data.case_name(varies.argmax())}, but must be "
+            f"the same on all the rows of a case. {remedy}".rstrip()
         )
-    return first_available(grid, data)
+    return first_available(grid, columns.read_at)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from choicelens.data.images import IMAGE_SIZE
+from choicelens.data.missing import Missing, as_codes
+from choicelens.data.numbers import Marks
 from choicelens.errors import ChoiceError, require_one_of
 
 WeightKind = Literal["sampling", "frequency"]
@@ -17,11 +19,11 @@ class IfPresent(str):
 CHOSEN, MODE = IfPresent("chosen"), IfPresent("mode")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Layout:
     """How to read a table. A fit keeps this, so that it can read new tables of the same shape."""
 
-    case: str | None
+    case: str | list[str] | None
     alt: str | None  # None for a wide table
     choice: str | None
     available: str | None = None
@@ -29,32 +31,69 @@ class Layout:
     weight_kind: WeightKind = "sampling"
     person: str | None = None
     image: str | list[str] | None = None
-    alts: list[Any] | None = None  # of a wide table
-    sep: str = "."
     image_size: int = IMAGE_SIZE
+    alts: list[Any] | None = None  # of a wide table
+    codes: list[Any] | None = None  # how its choice column writes each of `alts`
+    sep: str = "."
+    opt_out: Any = None
+    adds_opt_out: bool = False  # whether a long table has no rows of its own for it
+    missing: Missing = None
+    drop_incomplete: bool = False
+    decimal: str | None = None
+    thousands: str | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         require_one_of("weight_kind", self.weight_kind, ["sampling", "frequency"])
-        if isinstance(self.image, Iterable) and not isinstance(self.image, str):
-            columns = list(self.image)
-            if not columns or len(set(columns)) < len(columns):
-                raise ChoiceError("`image` must name one column or more, each of them once.")
-            object.__setattr__(self, "image", columns)
+        for option in ("case", "image"):
+            given = getattr(self, option)
+            if isinstance(given, Iterable) and not isinstance(given, str):
+                columns = list(given)
+                if not columns or len(set(columns)) < len(columns):
+                    raise ChoiceError(
+                        f"`{option}` must name one column or more, each of them once."
+                    )
+                object.__setattr__(self, option, columns)
+        for option in ("alt", "choice", "available", "weight", "person"):
+            if isinstance(getattr(self, option), list | set | dict):
+                raise ChoiceError(f"`{option}` must name one column.")
+        object.__setattr__(self, "missing", as_codes(self.missing))
+        _ = self.marks
+
+    @property
+    def marks(self) -> Marks:
+        """How the table writes its numbers."""
+        return Marks(self.decimal, self.thousands)
+
+    @property
+    def case_columns(self) -> list[str]:
+        """The columns that together identify a case."""
+        return _listed(self.case)
 
     @property
     def image_columns(self) -> list[str]:
         """The columns that name pictures."""
-        if isinstance(self.image, list):
-            return self.image
-        return [] if self.image is None else [self.image]
+        return _listed(self.image)
 
     @property
     def ids(self) -> list[str]:
         """The columns whose values are names, not numbers."""
-        return [name for name in (self.case, self.person) if name is not None]
+        return [*dict.fromkeys([*self.case_columns, *_listed(self.person)])]
 
     @property
     def required(self) -> list[str]:
         """The columns that the header must have, as they are spelt here."""
         names = (*self.ids, self.alt, self.choice, self.weight)
         return [name for name in names if name is not None and not isinstance(name, IfPresent)]
+
+    @property
+    def shaping(self) -> list[str]:
+        """The columns that were used up in reading, so that changing them later has no effect."""
+        names = (self.alt, self.choice, self.available, self.weight)
+        return [*self.ids, *self.image_columns, *(name for name in names if name is not None)]
+
+
+def _listed(names: str | list[str] | None) -> list[str]:
+    if isinstance(names, list):
+        return names
+    return [] if names is None else [names]

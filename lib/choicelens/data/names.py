@@ -17,7 +17,13 @@ FLAGS = {
 
 def spelling(label: object) -> str:
     """One spelling for all the ways of writing a label: `Bus ` and `bus`, or 2.0 and 2."""
-    return unicodedata.normalize("NFKC", str(label)).strip().casefold().removesuffix(".0")
+    words = unicodedata.normalize("NFKC", str(label)).casefold().split()
+    return " ".join(words).removesuffix(".0")
+
+
+def plain(label: object) -> Any:
+    """A label that JSON can hold, and that is spelt the same."""
+    return label if isinstance(label, str | int | float) else str(label)
 
 
 def locate(kind: str, name: Hashable, known: Iterable[Hashable]) -> int:
@@ -33,6 +39,11 @@ def locate(kind: str, name: Hashable, known: Iterable[Hashable]) -> int:
     return matches[0]
 
 
+def among(name: object, known: Iterable[object]) -> bool:
+    """Whether a name is one of the known ones, however it is written."""
+    return spelling(name) in map(spelling, known)
+
+
 def column(table: pd.DataFrame, name: Hashable) -> pd.Series:
     """A column of the table, or an error that suggests the nearest name."""
     return table[table.columns[locate("column", name, table.columns.tolist())]]
@@ -43,15 +54,16 @@ def categories(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
     codes, distinct = pd.factorize(values, sort=True)
     labels = [label.strip() if isinstance(label, str) else label for label in distinct.tolist()]
     labels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels]
-    if len({spelling(label) for label in labels}) < len(labels):
-        # A label written in several ways goes by its commonest.
-        counts = np.bincount(codes[codes >= 0])
-        commonest = {spelling(labels[i]): labels[i] for i in counts.argsort(kind="stable")}
-        labels = [commonest[spelling(label)] for label in labels]
-    merged = [label for label in dict.fromkeys(labels) if label != ""]
+    spelt = [spelling(label) for label in labels]
+    # A label written in several ways goes by its commonest.
+    order = np.bincount(codes + 1, minlength=len(labels) + 1)[1:].argsort(kind="stable")
+    commonest = {spelt[i]: labels[i] for i in order.tolist()}
+    keys = [key for key in dict.fromkeys(spelt) if key != ""]
     if isinstance(values.dtype, pd.StringDtype) or values.dtype == object:
-        merged.sort(key=spelling)
-    return recode(codes, labels, merged), merged
+        keys.sort()
+    if keys != spelt:
+        codes = np.append(pd.Index(keys, dtype=object).get_indexer(spelt), -1)[codes]
+    return codes, [commonest[key] for key in keys]
 
 
 def places(labels: Iterable[Any], known: Iterable[Any]) -> np.ndarray:

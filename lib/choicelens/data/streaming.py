@@ -1,19 +1,18 @@
 """Reading a table that is too large for memory."""
 
 import math
-import tarfile
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from choicelens.data.files import find_header
+from choicelens.data.files.archives import ARCHIVE_ERRORS, opened
+from choicelens.data.files.headers import HEAD_BYTES, find_header
 from choicelens.data.names import locate
 from choicelens.errors import ChoiceError
 
@@ -27,14 +26,16 @@ def chunks(path: Path, texts: list[str], numbers: list[str]) -> Iterator[pd.Data
     if not path.is_file():
         raise ChoiceError(f"There is no file `{path}`.")
     try:
-        with _opened(path) as source:
-            line, separator, header = find_header(source, texts + numbers)
-        named = {header[locate("column", name, header)]: name for name in texts + numbers}
-        with _opened(path) as source:
+        with opened(path) as source:
+            cells, separator, _, size = find_header(source.read(HEAD_BYTES), texts + numbers)
+        named = {cells[locate("column", name, cells)]: name for name in texts + numbers}
+        with opened(path) as source:
+            source.read(size)
             for raw in pd.read_csv(
                 source,
                 sep=separator,
-                skiprows=line,
+                names=cells,
+                index_col=False,
                 usecols=list(named),
                 # A count has few spellings, and each is then converted once.
                 dtype={cell: str if name in texts else "category" for cell, name in named.items()},
@@ -44,28 +45,13 @@ def chunks(path: Path, texts: list[str], numbers: list[str]) -> Iterator[pd.Data
             ):
                 chunk = raw.rename(columns=named)
                 yield chunk[texts].assign(**{name: _numbers(chunk[name]) for name in numbers})
-    except (ValueError, OSError, EOFError, tarfile.TarError) as error:
+    except (ValueError, OSError, *ARCHIVE_ERRORS) as error:
         raise ChoiceError(f"`{path}` cannot be read as a table: {error}") from error
 
 
 def _numbers(cells: pd.Series) -> np.ndarray:
     values = pd.to_numeric(cells.cat.categories, errors="coerce")
     return np.append(values, np.nan)[cells.cat.codes]
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Path | IO[bytes]]:
-    """What pandas can read: the path itself, or the table inside a tar archive."""
-    if ".tar" not in path.suffixes:
-        yield path
-        return
-    with tarfile.open(path) as archive:
-        for member in archive:
-            # macOS puts a `._name.csv` of metadata before each real file.
-            if not Path(member.name).name.startswith(".") and (file := archive.extractfile(member)):
-                yield file
-                return
-    raise ValueError("the archive holds no table")
 
 
 def regrouped(runs: Iterator[pd.DataFrame], key: str, source: Path) -> Iterator[pd.DataFrame]:

@@ -28,6 +28,7 @@ class Audit:
 
     fit: HybridFit
     options: dict[str, Any] = field(default_factory=dict)  # those that made the fit
+    source: ChoiceData | None = None  # as given, before any incomplete case was dropped
     locators: list[Locator] = field(default_factory=list)  # trained on the fit's data so far
 
     @property
@@ -164,7 +165,7 @@ def audit(formula: str, data: ChoiceData, base: Any = None, **options: Any) -> A
     fit = lmnl(formula, data, base, **options)
     if fit.params.empty:
         raise ChoiceError("The formula has no variable to audit.")
-    return Audit(fit, options | {"base": base})
+    return Audit(fit, options | {"base": base}, data)
 
 
 def chosen_variables(

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from choicelens.data.design import centred
 from choicelens.errors import ChoiceError
+from choicelens.formula.design import centred
 from choicelens.hybrid.network import Network
 from choicelens.hybrid.problem import Model, Objective
 from choicelens.hybrid.projection import refit_control

@@ -32,9 +32,7 @@ class Detector:
 
     def predict(self, data: ChoiceData) -> pd.DataFrame:
         """The variables as read from the pictures, with a row for each case and alternative."""
-        index = pd.MultiIndex.from_product([data.cases, data.alts])
-        table = pd.DataFrame(self._read(data).reshape(len(index), -1), index, self.variables)
-        return table[data.available.T.ravel()]
+        return pd.concat(map(data.by_row, self._read(data).T), axis=1, keys=self.variables)
 
     def exact(self, data: ChoiceData) -> pd.Series:
         """For each case, whether every whole-number variable of every alternative is read right."""

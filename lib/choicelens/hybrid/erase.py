@@ -15,7 +15,8 @@ from choicelens.hybrid.eraser import Erased, Eraser, Plan
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.lmnl import lmnl
 from choicelens.hybrid.locator import HEATS, Heat
-from choicelens.logit.mnl import mnl
+from choicelens.logit.likelihood import Likelihood
+from choicelens.logit.mnl import estimate, usable_cases
 
 # Tried in turn, until one passes. Masks of a picture's own can betray a count by their size.
 PLANS = {
@@ -94,19 +95,22 @@ def erase_and_audit(
         raise ChoiceError("These images are erased already. Start again from the originals.")
     chosen = None
     if given is not None:
-        if given.fit.data is not data or given.fit.specification.formula != formula:
+        if data not in (given.source, given.fit.data) or given.fit.specification.formula != formula:
             raise ChoiceError("That audit is of other data, or of another formula.")
         chosen = given.unidentified or None
     elif variables is not None:
         chosen = name_list("variables", variables)
-        chosen_variables(chosen, formula, data)  # a misspelling should not have to wait
+        chosen_variables(
+            chosen, formula, usable_cases(formula, data)
+        )  # a misspelling should not have to wait
     if given is not None and _same_readers(given.options, options):
         before = replace(given, options=options)
     else:
         before = audit(formula, data, **options)
     if not (chosen := before.unidentified if chosen is None else chosen):
         return data, before
-    locator = before.locator(chosen)
+    locator, data = before.locator(chosen), before.fit._read(None)
+    assert data.images is not None
     shape, obstacles = [*data.images.pixels(np.arange(1)).shape[2:]], []
     for plan in PLANS[how]:
         eraser = Eraser(locator, plan._replace(heat=heat), shape)
@@ -145,5 +149,7 @@ def _wipes_more(before: HybridFit, after: HybridFit, plan: Plan) -> bool:
     if ((after.params - before.params).abs() > MOST_SHIFT * np.fmax(before.bse, after.bse)).any():
         return True
     # A picture's own mask may cost likelihood harmlessly: the network could bend what it removes.
-    added = before.llf - mnl(before.specification.formula, before._read(None)).llf
+    data = before._read(None)
+    plain = Likelihood(before.specification.design(data), data.chosen_slots, data.case_weights)
+    added = before.llf - estimate(plain)[1].value
     return plan.common and before.llf - after.llf > MOST_LOST * added + LUCK

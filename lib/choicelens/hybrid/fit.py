@@ -10,15 +10,19 @@ from scipy.special import bdtrc
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.design import centred
 from choicelens.errors import ChoiceError, IdentificationError, listing
+from choicelens.estimation.effects import Response
+from choicelens.estimation.sample import Input
+from choicelens.formula.design import centred
+from choicelens.formula.terms import Formula
+from choicelens.hybrid.alignment import aligned, moved_back
 from choicelens.hybrid.eraser import Erased
 from choicelens.hybrid.feature_term import FeatureTerm
 from choicelens.hybrid.problem import Problem
 from choicelens.hybrid.utility import Member, Utility
+from choicelens.logit.covariance import Variance
 from choicelens.logit.fit import Fit, NewData, Predictor, fit_fields
-from choicelens.logit.likelihood import log_probabilities
-from choicelens.logit.scenario import Scenario, nudged
+from choicelens.logit.scenario import Scenario
 from choicelens.logit.tables import Report
 from choicelens.orthogonal.findings import Findings
 
@@ -49,7 +53,7 @@ class HybridFit(Fit):
         *,
         method: str,
         beta: np.ndarray,
-        variance: np.ndarray,
+        variance: Variance,
         llf: float,
         constants: np.ndarray,
         members: Sequence[Member] = (),
@@ -62,7 +66,7 @@ class HybridFit(Fit):
         """Build the result of an estimator, blanking what it withholds."""
         linear, ones = problem.study.likelihood.design.slopes, np.ones(len(beta))
         shown = np.where(withheld, np.nan, ones)
-        variance = variance * np.outer(shown, shown)
+        variance = variance._replace(matrix=variance.matrix * np.outer(shown, shown))
         fields = fit_fields(
             problem.specification,
             problem.study.data,
@@ -128,6 +132,11 @@ class HybridFit(Fit):
         return replace(report, table=table)
 
     @property
+    def llf_is_held_out(self) -> bool:
+        """Whether `llf` rests on predictions for cases that the readers were not trained on."""
+        return self.findings is not None
+
+    @property
     def _reads_pictures(self) -> bool:
         return self._utility.inputs.learn is None
 
@@ -157,10 +166,14 @@ class HybridFit(Fit):
 
         Only differences within a case mean anything, so each case's mean is taken off.
         """
-        data = self._aligned(self._read(new, choice=None))
+        data, term = self._neural_term(new)
+        return data.by_alternative(term).where(data.by_alternative(data.available))
+
+    def _neural_term(self, new: NewData) -> tuple[ChoiceData, np.ndarray]:
+        """The aligned data, and their (slots, cases) term."""
+        data = self._aligned(self._scenario(new, None, None, ()).data)
         term, _ = self._utility(0 * self._variables(data), data)
-        term = centred(term[..., None], data.available.T)[..., 0]
-        return pd.DataFrame(term, data.cases, data.alts).where(data.available.T)
+        return data, centred(term[..., None], data.available.T)[..., 0].T
 
     def _notes(self) -> list[str]:
         seen, remedy = "images", "Erase such a variable from them (`cl.erase`, or `--erase`)"
@@ -168,58 +181,57 @@ class HybridFit(Fit):
             seen, remedy = "inputs", "Take what reveals such a variable out of `learn`"
         elif len(self.layout.image_columns) > 1:
             remedy = "Leave out the picture that shows such a variable (`cl.audit` names it)"
+        notes = super()._notes()
+        if not self.specification.state.get("constants", True):
+            notes.append("The alternatives come from a catalogue, and have no constants.")
         if self.findings is not None:
-            return [*super()._notes(), *self.findings.notes(self.params.index, seen, remedy)]
+            return [*notes, *self.findings.notes(self.params.index, seen, remedy)]
         warning = (
             f"Estimator: {self.method}. The errors hold the network fixed, and nothing checks "
             f"whether its {seen} give these variables away."
         )
-        return [*super()._notes(), warning]
+        return [*notes, warning]
 
-    def _inputs(self) -> list[str]:
-        return [*super()._inputs(), *self._utility.inputs.columns]
+    @property
+    def _formula(self) -> Formula:
+        learned = self._utility.inputs.formula
+        return super()._formula if learned is None else super()._formula.including(learned)
 
-    def _responses(self, column: str, new: NewData, *, relative: bool) -> pd.DataFrame:
-        if not self.identified.all():
-            self._require_identified(self._moved_by(column, new), f"The response to `{column}`")
-        return super()._responses(column, new, relative=relative)
+    @property
+    def _network_columns(self) -> list[str]:
+        return self._utility.columns
 
-    def _moved_by(self, column: str, new: NewData) -> pd.Index:
-        """The coefficients on which the response to a column depends."""
+    def _response(self, column: str, new: NewData) -> tuple[Input, Response]:
+        facts, response = super()._response(column, new)
         # Moving one of the network's inputs alone pulls it apart from whatever it gives away.
-        if names.spelling(column) in map(names.spelling, self._utility.inputs.columns):
-            return self.params.index
-        _, nudges = nudged(self._aligned(self._read(new, choice=None)), column, relative=False)
-        changes = [self._variables(up) != self._variables(down) for _, up, down in nudges]
-        return self.params.index[np.any(changes, axis=(0, 1, 2))]
+        needed = self.params.index
+        if not response.through_network:
+            uses = Formula.parse(self.specification.formula).uses_of(column)
+            texts = {
+                factor.text
+                for term, _ in uses
+                for factor in term
+                if names.among(column, factor.columns)
+            }
+            needed = needed[[any(_has_factor(name, text) for text in texts) for name in needed]]
+        self._require_identified(needed, f"The response to `{column}`")
+        return facts, response
 
     def _aligned(self, data: ChoiceData) -> ChoiceData:
-        """The data with the fitted alternatives, in the order that the network knows them."""
-        fitted = self.specification.alts
-        places = names.places(data.alts, fitted)
-        if (places < 0).any():
-            raise ChoiceError(
-                f"`{data.alts[places.argmin()]}` was not among the fitted alternatives. An L-MNL "
-                "cannot forecast a new one, since its network has absorbed the constants."
-            )
-        if self._reads_pictures and places.tolist() != [*range(len(fitted))]:
-            raise ChoiceError(f"Data with images need the alternatives {listing(fitted)} in order.")
-        rows = np.full((len(fitted), len(data)), -1)
-        rows[places] = data.rows
-        return replace(data, alts=fitted, rows=rows, chosen=None)
+        return aligned(data, self.specification, len(self._utility.constants))
 
     def _variables(self, data: ChoiceData) -> np.ndarray:
         return self.specification.design(data).dense()
 
-    def _predictor(self, scenario: Scenario) -> Predictor:
+    def _utilities(self, scenario: Scenario) -> Predictor:
         if scenario.constants or scenario.like:
             raise ChoiceError("An L-MNL takes no `constants` or `like`: its network absorbs them.")
         data = self._aligned(scenario.data)
-        x = self._variables(data)
+        x = self.specification.levels(data).dense()
         utilities, guess = self._utility(x, data)
         self._require_like_data(centred(x - guess, data.available.T))
-        log_p = log_probabilities(utilities.T, data.available)
-        return lambda _: log_p[names.places(scenario.data.alts, data.alts)]
+        utilities = moved_back(utilities.T, data, scenario.data)
+        return lambda _: utilities
 
     def _require_like_data(self, residuals: np.ndarray) -> None:
         """Refuse data in which a withheld variable no longer follows the network's input."""
@@ -247,6 +259,7 @@ class HybridFit(Fit):
                 "beta": refit._utility.beta,
                 "constants": refit._utility.constants,
                 "covariance": refit.covariance.to_numpy(),
+                "freedom": refit.freedom.astype(str).tolist(),  # JSON has no infinity
             }
         return extra, weights
 
@@ -273,6 +286,12 @@ class HybridFit(Fit):
             llf=refit["llf"],
             params=pd.Series(beta, index=index),
             covariance=pd.DataFrame(refit["covariance"], index=index, columns=index),
+            freedom=pd.Series(refit.get("freedom", np.inf), index, name="freedom").astype(float),
             _utility=replace(utility, beta=beta, constants=constants),
         )
         return replace(fit, refitted=refitted)
+
+
+def _has_factor(coefficient: str, factor: str) -> bool:
+    """Whether a name such as `brand[b]:price:bus` has a factor such as `brand` or `price`."""
+    return any(f":{factor}{end}" in f":{coefficient}:" for end in ":[")

@@ -11,13 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from choicelens.data import names
+from choicelens.data.arguments import name_list
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns, per_case, varying_cases
-from choicelens.data.expressions import State
-from choicelens.data.formula import Formula, variables
-from choicelens.data.images import ImageFiles
+from choicelens.data.images import ImageFiles, from_files
 from choicelens.errors import ChoiceError, listing
+from choicelens.formula.evaluation import Evaluator, State
+from choicelens.formula.specification import check_state
+from choicelens.formula.terms import Formula
+from choicelens.formula.variables import Expander
 
 CACHE_BYTES = 1_500_000_000
 BATCH_BYTES = 4_000_000
@@ -43,18 +45,22 @@ class Inputs:
         cls, data: ChoiceData, learn: list[str] | None, whole_scene: bool
     ) -> tuple[Self, Views]:
         """The inputs and the views of the data to be fitted."""
-        state: State = {}
-        views = (
-            _image_views(data, whole_scene) if learn is None else _table_views(data, learn, state)
-        )
+        state: State = {} if data.layout.opt_out is None else {"opt_out": data.layout.opt_out}
+        if learn is None:
+            views = _image_views(data, whole_scene)
+        else:
+            views = _table_views(learn, Evaluator(Columns(data), state, learning=True))
         return cls(learn, whole_scene, state, list(views(torch.arange(1)).shape[1:])), views
 
     def views(self, data: ChoiceData) -> Views:
         """The views of new data."""
         if self.learn is not None:
-            return _table_views(data, self.learn, deepcopy(self.state))
+            evaluator = Evaluator(Columns(data), deepcopy(self.state), learning=False)
+            return _table_views(self.learn, evaluator)
         views = _image_views(data, self.whole_scene)
-        if (shape := list(views(torch.arange(1)).shape[1:])) != self.shape:
+        shape = list(views(torch.arange(1)).shape[1:])
+        # New cases may each happen to show one picture throughout, which then serves every slot.
+        if shape != self.shape and not (from_files(data.images) and shape == [1, *self.shape[1:]]):
             raise ChoiceError(
                 f"The network was trained on pictures of shape {self.shape} (views, height, width, "
                 f"colours), and these have {shape}. Make them in the same way."
@@ -62,9 +68,21 @@ class Inputs:
         return views
 
     @property
+    def formula(self) -> Formula | None:
+        """The terms of `learn`, if the network reads a table."""
+        return learned_formula(self.learn) if self.learn else None
+
+    @property
     def columns(self) -> list[str]:
         """The table's columns that the network reads."""
-        return Formula.parse(" + ".join(self.learn)).columns if self.learn else []
+        return self.formula.columns if self.formula else []
+
+    def check(self) -> None:
+        """Raise ValueError unless a saved state holds all that the network was trained with."""
+        if self.formula is not None:
+            check_state(self.formula, self.state, [*self.state["scaling"]])
+            if len(self.state["scaling"]) != self.shape[-1] or "a view each" not in self.state:
+                raise ValueError("it lacks the scaling of its network's inputs")
 
     @property
     def free_terms(self) -> list[list[int]]:
@@ -78,27 +96,40 @@ class Inputs:
 
 def as_terms(learn: str | list[str], data: ChoiceData) -> list[str]:
     """The entries of `learn` as formula terms, so that a column may have any name."""
-    entries = [learn] if isinstance(learn, str) else list(learn)
+    entries = name_list("learn", learn)
     if not entries:
         raise ChoiceError("`learn` is empty. List some columns, or fit `cl.mnl`.")
-    return [f"`{entry}`" if entry in data.table else entry for entry in entries]
+    terms = [f"`{entry}`" if entry in data.table else entry for entry in entries]
+    for term in terms:
+        formula = Formula.vetted(term, data)
+        if formula.chooser or formula.specific or not formula.constants or not formula.generic:
+            raise ChoiceError(
+                f"`{term}` in `learn` must be a column or a term, with no bar. The network tells "
+                "a chooser's columns from the alternatives' itself, so list each of them."
+            )
+    return terms
 
 
-def _table_views(data: ChoiceData, learn: list[str], state: State) -> Views:
-    formula, columns = Formula.parse(" + ".join(learn)), Columns(data)
-    if names.spelling(data.layout.choice) in map(names.spelling, formula.columns):
-        raise ChoiceError(f"`{data.layout.choice}` is the choice itself. Remove it from `learn`.")
-    grids = {}
-    for name, values in variables(formula.generic, columns, state, has_constant=False):
+def learned_formula(terms: list[str]) -> Formula:
+    """The terms of `learn` as one formula."""
+    return Formula.parse(" + ".join(terms))
+
+
+def _table_views(learn: list[str], evaluator: Evaluator) -> Views:
+    columns, state, grids = evaluator.columns, evaluator.state, {}
+    terms = learned_formula(learn).generic
+    for name, grid in Expander(evaluator).variables(terms, has_constant=False):
+        values = grid[columns.read_at]
         # Indicators stay as they are: scaling a rare one up would invite the network to memorise.
         indicator = np.isin(values, (0, 1)).all()
         scaling = [values.mean(), 1.0 if indicator else values.std() or 1.0]
         mean, spread = state.setdefault("scaling", {}).setdefault(name, scaling)
         grids[name] = columns.grid((values - mean) / spread)
-    varying = any(varying_cases(grid, data).any() for grid in grids.values())
+    attributes = columns.besides(state.get("opt_out"))
+    varying = any(varying_cases(grid, attributes.read_at).any() for grid in grids.values())
     if not state.setdefault("a view each", varying):
         remedy = "The network was trained on it as the chooser's."
-        grids = {name: per_case(grid, data, name, remedy)[None] for name, grid in grids.items()}
+        grids = {name: per_case(x, attributes, name, remedy)[None] for name, x in grids.items()}
     views = torch.tensor(np.stack([*grids.values()]).T, dtype=torch.float32).contiguous()
     return lambda cases: views.index_select(0, cases)
 

@@ -59,7 +59,7 @@ def fit_joint(problem: CaseProblem, method: str) -> HybridFit:
             problem,
             method=method,
             beta=theta[linear],
-            variance=variance[np.ix_(linear, linear)],
+            variance=variance.of(linear),
             llf=point.value,
             members=[Member(model.network, mix)],
             constants=design.constant_utilities(theta),

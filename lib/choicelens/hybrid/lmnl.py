@@ -4,25 +4,25 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 import torch
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.design import CONSTANT
 from choicelens.data.images import from_files
 from choicelens.errors import ChoiceError
+from choicelens.formula.variables import complete_cases
+from choicelens.hybrid.alignment import specify_for_network
 from choicelens.hybrid.embeddings import Embeddings
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.frozen import FrozenBackbone
-from choicelens.hybrid.inputs import Inputs, as_terms
+from choicelens.hybrid.inputs import Inputs, as_terms, learned_formula
 from choicelens.hybrid.joint import fit_joint
 from choicelens.hybrid.orthogonal import fit_cases, fit_pictures
 from choicelens.hybrid.problem import CaseProblem, Problem
 from choicelens.hybrid.ramps import with_monotone
 from choicelens.hybrid.recipe_choice import Kind, choose_recipe, suited_to_cases
 from choicelens.logit.covariance import CovType, choose_cov_type
-from choicelens.logit.mnl import specify
+from choicelens.logit.mnl import usable_cases
 from choicelens.orthogonal.study import Study
 from choicelens.training import choose_device, seeded
 
@@ -96,12 +96,13 @@ def lmnl(
     >>> bool(abs(fit.params["price"] + 1) < 3 * fit.bse["price"])
     True
     """
-    specification, likelihood = specify(formula, data, base)
+    data = usable_cases(formula, data)
     kind = _kind(data, learn, embeddings)
+    terms = None if learn is None else as_terms(learn, data)
+    if terms is not None:
+        data = complete_cases(learned_formula(terms), data)
     recipe = choose_recipe(profile, method, kind, settings)
-    # The network can always add constants, so the checks must see them, whatever the formula says.
-    chooser = {CONSTANT: np.ones(len(data))} | likelihood.design.chooser
-    likelihood = replace(likelihood, design=replace(likelihood.design, chooser=chooser))
+    data, specification, likelihood = specify_for_network(formula, data, base, pictures=not terms)
     study, where = Study(data, likelihood, choose_cov_type(data, cov)), choose_device(device)
     if monotone and method in ("latent", "vae"):
         raise ChoiceError('`monotone` needs `method="orthogonal"` or `method="joint"`.')
@@ -119,7 +120,6 @@ def lmnl(
                 Problem(study, specification, recipe, pictures, where, seed, progress), own
             )
 
-    terms = None if learn is None else as_terms(learn, data)
     inputs, views = Inputs.prepare(data, terms, recipe.whole_scene)
     recipe = suited_to_cases(recipe, settings, data, views=inputs.shape[0])
     if monotone:

@@ -10,8 +10,10 @@ from torch import Tensor, nn
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns
-from choicelens.data.formula import Formula, variables
 from choicelens.errors import ChoiceError, listing
+from choicelens.formula.evaluation import Evaluator
+from choicelens.formula.terms import Formula
+from choicelens.formula.variables import Expander
 from choicelens.hybrid.inputs import Inputs
 from choicelens.training import Schedule, choose_device, has_bfloat16, seeded, train
 
@@ -79,12 +81,12 @@ class Locator(nn.Module):
 
 def table_variables(formula: str, data: ChoiceData) -> dict[str, np.ndarray]:
     """Each variable of a formula as (cases, alternatives), whichever part it stands in."""
-    parsed, columns = Formula.parse(formula), Columns(data)
-    return {
-        name: columns.grid(values).T
-        for part in (parsed.generic, parsed.chooser, parsed.specific)
-        for name, values in variables(part, columns, {}, has_constant=True)
-    }
+    parsed, state = Formula.parse(formula), {"opt_out": data.layout.opt_out}
+    expander = Expander(Evaluator(Columns(data), state, learning=True))
+    grids = dict(expander.variables(parsed.generic, has_constant=True, given=parsed.chooser))
+    for part in (parsed.chooser, parsed.specific):
+        grids |= dict(expander.variables(part, has_constant=True))
+    return {name: grid.T for name, grid in grids.items()}
 
 
 def locate(
@@ -108,7 +110,7 @@ def locate(
         locator = Locator(list(targets), shrink).to(where)
         grid = locator.features(views(cases[:1])[0]).shape[1:3]
         # In one scene for all the alternatives, whose a thing is depends on where it is.
-        places = nn.Parameter(torch.ones(len(data.alts), *grid, device=where))
+        places = nn.Parameter(torch.ones(len(data.rows), *grid, device=where))
         prices, steps = torch.tensor(SPARSITY, device=where)[:, None], count(1)
 
         def errors(batch: Tensor) -> tuple[Tensor, Tensor]:

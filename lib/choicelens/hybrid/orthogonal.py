@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from choicelens.data.design import centred
+from choicelens.formula.design import centred
 from choicelens.hybrid.album import Album
 from choicelens.hybrid.cross_fitting import cross_fit
 from choicelens.hybrid.embeddings import Embeddings
@@ -43,7 +43,7 @@ def fit_pictures(problem: Problem, embeddings: Embeddings | None) -> HybridFit:
     """Read picture files, or their embeddings, picture by picture."""
     data = problem.study.data
     album = Album.of_files(data) if embeddings is None else embeddings.album(data)
-    levels = problem.specification.levels(data)
+    levels = problem.specification.levels(data).dense()
     study = replace(problem.study, showings=album.showings, levels=levels)
     problem = replace(problem, study=study)
     _ = study.plain  # a formula that cannot be fitted should not have to wait for the pictures

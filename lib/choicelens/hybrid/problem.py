@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from choicelens.data.design import Specification
+from choicelens.formula.specification import Specification
 from choicelens.hybrid.frozen import FrozenBackbone
 from choicelens.hybrid.inputs import Inputs, Views
 from choicelens.hybrid.network import Network

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import varying_cases
-from choicelens.data.formula import Formula
 from choicelens.errors import ChoiceError, unknown
+from choicelens.formula.terms import Formula
 from choicelens.hybrid.inputs import Inputs, Views
 from choicelens.monotone.directions import check_directions
 
@@ -85,7 +85,7 @@ def with_monotone(
                 "The network finds its transforms and interactions."
             )
         values = views(torch.arange(len(data)))[..., read.index(key)].numpy()
-        if values.shape[1] == 1 or not varying_cases(values.T, data).any():
+        if values.shape[1] == 1 or not varying_cases(values.T, data.available).any():
             raise ChoiceError(
                 f"`{name}` is the same for every alternative, so no probability can be promised to "
                 "rise or fall with it. `monotone` is for an alternative's own attributes."

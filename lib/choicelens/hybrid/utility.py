@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.formula import Formula
 from choicelens.hybrid import weights as stored_weights
+from choicelens.hybrid.embeddings import Embeddings
 from choicelens.hybrid.eraser import Erased, Eraser
 from choicelens.hybrid.feature_term import FeatureTerm
 from choicelens.hybrid.frozen import FrozenBackbone
@@ -57,6 +57,12 @@ class Utility:
             guess += 0 if to_x is None else outputs[..., 1:] * to_x
         return utilities, guess
 
+    @property
+    def columns(self) -> list[str]:
+        """The table's columns that the readers are given, or that name their embeddings."""
+        source = self.term and getattr(self.term.features, "source", None)
+        return source.columns if isinstance(source, Embeddings) else self.inputs.columns
+
     def as_seen(self, data: ChoiceData) -> ChoiceData:
         """The data with their pictures erased, if the fitted ones were."""
         return data if self.eraser is None or isinstance(data.images, Erased) else self.eraser(data)
@@ -84,8 +90,7 @@ class Utility:
     def restored(cls, values: dict[str, Any], weights: dict[str, np.ndarray]) -> Self:
         """The inverse of `stored`."""
         recipe, inputs, members = Recipe(**values["recipe"]), Inputs(**values["inputs"]), []
-        if inputs.learn:
-            Formula.parse(" + ".join(inputs.learn))  # refuses terms that were edited into code
+        inputs.check()
         for i, member in enumerate(values["members"]):
             network = Network(recipe, inputs, len(values["constants"]), len(member["mix"]))
             to_x = None if member["to_x"] is None else np.array(member["to_x"])

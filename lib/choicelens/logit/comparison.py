@@ -8,8 +8,8 @@ import pandas as pd
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.design import CONSTANT
 from choicelens.errors import ChoiceError, bracketed
+from choicelens.formula.design import CONSTANT
 from choicelens.logit.covariance import DESCRIPTIONS
 from choicelens.logit.fit import Fit
 from choicelens.logit.tables import Report
@@ -27,12 +27,14 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
     facts = {
         name: {
             "cases": f"{fit.nobs:,.0f}",
-            "log-likelihood": f"{fit.llf:.1f}",
+            _llf_label(fit): f"{fit.llf:.1f}",
             "errors": fit.errors if isinstance(fit, Fit) else _statsmodels_errors(fit.cov_type),
         }
         for name, fit in fits.items()
     }
-    table = pd.concat([pd.concat(columns, axis=1, sort=False), pd.DataFrame(facts)]).fillna("")
+    rows = ["cases", *sorted({*map(_llf_label, fits.values())}), "errors"]
+    estimates = pd.concat(columns, axis=1, sort=False)
+    table = pd.concat([estimates, pd.DataFrame(facts).loc[rows]]).fillna("")
     title = "Estimates" + bracketed(getattr(fit, "label", "") for fit in fits.values())
     notes = ["Standard errors in brackets."]
     for name, fit in fits.items():
@@ -40,6 +42,12 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
             amounts = ", ".join(f"{variable} {x:+#.{digits}g}" for variable, x in extended.items())
             notes.append(f"They leave out the allowance for bias in {name}: {amounts}.")
     return Report(title, table, notes)
+
+
+def _llf_label(fit: Any) -> str:
+    return (
+        "log-likelihood, held out" if getattr(fit, "llf_is_held_out", False) else "log-likelihood"
+    )
 
 
 def _statsmodels_errors(cov_type: str) -> str:
@@ -74,10 +82,10 @@ def against_truth(fits: Mapping[str, Fit], truth: pd.Series) -> pd.DataFrame:
 
 
 def ratios(fit: Fit | pd.Series, ref: str) -> pd.Series:
-    """The coefficients, other than constants, as multiples of one of them."""
+    """The coefficients, other than constants and lambdas, as multiples of one of them."""
     params = fit if isinstance(fit, pd.Series) else fit.params
     scaled = params / params.iloc[names.locate("coefficient", ref, params.index)]
-    return scaled[~scaled.index.str.startswith(f"{CONSTANT}:")]
+    return scaled[~scaled.index.str.startswith((f"{CONSTANT}:", "lambda:"))]
 
 
 def ratio_error(fit: Fit | pd.Series, reference: Fit | pd.Series, ref: str = "Girl") -> float:

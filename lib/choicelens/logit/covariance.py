@@ -1,6 +1,6 @@
 """Classical, robust and clustered covariances of maximum likelihood estimates."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from choicelens.logit.likelihood import Likelihood
 from choicelens.logit.newton import invert
 
 CovType = Literal["classical", "robust", "cluster"]
+# Above it t adds 4% at most, so clustered intervals keep the usual G - 1 of Stata and statsmodels.
+AMPLE_FREEDOM = 30
 DESCRIPTIONS = {
     "classical": "classical",
     "robust": "robust (sandwich)",
@@ -31,27 +33,68 @@ def choose_cov_type(data: ChoiceData, requested: str | None) -> str:
     return kind
 
 
+class Variance(NamedTuple):
+    """A covariance matrix, and how well each of its variances is known."""
+
+    matrix: np.ndarray
+    freedom: np.ndarray  # degrees of freedom; infinite where the normal distribution serves
+
+    @classmethod
+    def exact(cls, matrix: np.ndarray) -> "Variance":
+        """One whose own error is negligible."""
+        return cls(matrix, np.full(len(matrix), np.inf))
+
+    def of(self, places: np.ndarray) -> "Variance":
+        """That of some of the estimates."""
+        return Variance(self.matrix[np.ix_(places, places)], self.freedom[places])
+
+    def plus(self, exact: np.ndarray) -> "Variance":
+        """The sum with an exact covariance, which adds degrees of freedom (Satterthwaite 1946)."""
+        total = self.matrix + exact
+        growth = total.diagonal() / np.maximum(self.matrix.diagonal(), 1e-100)
+        return Variance(total, self.freedom * np.maximum(growth, 1) ** 2)
+
+
 def covariance(
     kind: str, likelihood: Likelihood, theta: np.ndarray, information: np.ndarray, data: ChoiceData
-) -> np.ndarray:
+) -> Variance:
     """The covariance of the estimates `theta`."""
     bread = invert(information)
     if kind == "classical":
-        return bread
+        return Variance.exact(bread)
     return sandwich(kind, likelihood.scores(theta), likelihood.weights, bread, data)
 
 
 def sandwich(
     kind: str, scores: np.ndarray, weights: np.ndarray, bread: np.ndarray, data: ChoiceData
-) -> np.ndarray:
-    """The robust or clustered covariance, from (parameters, cases) scores, which it overwrites."""
+) -> Variance:
+    """The robust or clustered covariance, from (parameters, cases) scores."""
+    influences = bread @ scores
     # A frequency weight stands for that many independent cases; a sampling weight for one.
     repeated = data.layout.weight_kind == "frequency"
+    squared_weights = weights if repeated else weights**2
     if kind == "robust":
-        scores *= np.sqrt(weights) if repeated else weights
-        return bread @ (scores @ scores.T) @ bread
+        influences *= np.sqrt(squared_weights)
+        matrix = influences @ influences.T
+        if repeated or np.ptp(weights[weights > 0]) == 0:
+            return Variance.exact(matrix)
+        return Variance(matrix, np.array([_freedom(row**2) for row in influences]))
     persons = np.asarray(data.persons)
-    totals = np.array([np.bincount(persons, score * weights) for score in scores])
+    totals = np.array([np.bincount(persons, row * weights) for row in influences])
     clusters, cases = np.count_nonzero(np.bincount(persons, weights)), weights.sum()
+    if clusters < 2:
+        raise ChoiceError("Clustered errors need two or more persons whose weight is above zero.")
     small_sample = clusters / (clusters - 1) * (cases - 1) / max(cases - len(bread), 1)
-    return small_sample * bread @ (totals @ totals.T) @ bread
+    freedom = [_freedom(np.bincount(persons, row**2 * squared_weights)) for row in influences]
+    usual = np.where(np.array(freedom) < AMPLE_FREEDOM, freedom, clusters - 1.0)
+    return Variance(small_sample * totals @ totals.T, usual)
+
+
+def _freedom(parts: np.ndarray) -> float:
+    """The degrees of freedom of a variance that is a sum of these independent parts.
+
+    They are the effective number of parts, less one (Carter, Schnepel and Steigerwald 2017): G - 1
+    for G equal persons, and fewer where some persons or some weights dominate.
+    """
+    shares = parts / (parts.sum() or 1)
+    return max(1 / (shares @ shares or 1) - 1, 1.0)

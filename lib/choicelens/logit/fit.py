@@ -3,28 +3,37 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import stdtr
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.design import Specification
-from choicelens.data.files import TableSource
-from choicelens.data.formula import Formula
+from choicelens.data.columns import Columns
+from choicelens.data.files.tables import TableSource
 from choicelens.data.layout import Layout
 from choicelens.errors import ChoiceError, IdentificationError, bracketed, listing
+from choicelens.estimation import vetting
+from choicelens.estimation.effects import Response
+from choicelens.estimation.intervals import delta_method, intervals
+from choicelens.estimation.sample import Input, Sample
+from choicelens.formula.specification import Specification
+from choicelens.formula.terms import Formula
+from choicelens.formula.variables import complete_cases, reading_of
 from choicelens.logit import storage
-from choicelens.logit.covariance import DESCRIPTIONS
+from choicelens.logit.covariance import AMPLE_FREEDOM, DESCRIPTIONS, Variance
 from choicelens.logit.likelihood import log_probabilities
-from choicelens.logit.scenario import Scenario, nudged
+from choicelens.logit.scenario import Scenario
 from choicelens.logit.tables import Report
 
 NewData: TypeAlias = ChoiceData | TableSource | None
-# From the estimates to (alternatives, cases) log-probabilities, for some fixed data.
+# For some fixed data: from the estimates to a (slots, cases) array.
 Predictor = Callable[[np.ndarray], np.ndarray]
+# From (slots, cases) utilities and the estimates to log-probabilities.
+Kernel = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -39,6 +48,7 @@ class Fit:
 
     params: pd.Series
     covariance: pd.DataFrame
+    freedom: pd.Series  # the degrees of freedom of each standard error
     cov_type: str
     llf: float
     llnull: float  # with all available alternatives equally likely
@@ -47,6 +57,12 @@ class Fit:
     layout: Layout
     label: str
     data: ChoiceData | None  # None once saved and loaded
+    _saved_sample: Sample | None = None
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        """The fitted data in outline. A fit that was saved by 0.1.0 has none."""
+        return self._saved_sample if self.data is None else Sample.of(self.data, self._formula)
 
     @property
     def identified(self) -> pd.Series:
@@ -65,14 +81,24 @@ class Fit:
 
     @property
     def tvalues(self) -> pd.Series:
-        """Estimates over their standard errors."""
-        return self.params / self.bse
+        """Each estimate's distance from zero, or a lambda's from one, in standard errors."""
+        return (self.params - self._null) / self.bse
+
+    @property
+    def _null(self) -> pd.Series:
+        return pd.Series(0.0, self.params.index)
+
+    @property
+    def llf_is_held_out(self) -> bool:
+        """Whether `llf` rests on predictions for cases that the readers were not trained on."""
+        return False
 
     @property
     def pvalues(self) -> pd.Series:
-        """Two-sided p-values against zero, at the least favourable point of the allowance."""
-        ends = np.sort([self.params, self.params + self.allowance], axis=0)
-        return 2 * ndtr(-np.abs(np.clip(0, *ends)) / self.bse)
+        """Two-sided p-values of `tvalues`, at the least favourable point of the allowance."""
+        distance = self.params - self._null
+        ends = np.sort([distance, distance + self.allowance], axis=0)
+        return 2 * stdtr(self.freedom.to_numpy(), -np.abs(np.clip(0, *ends)) / self.bse)
 
     @property
     def allowance(self) -> pd.Series:
@@ -105,7 +131,7 @@ class Fit:
         pandas.DataFrame
             `lower` and `upper`, for each coefficient.
         """
-        table = _intervals(self.params, self.bse, alpha)[["lower", "upper"]]
+        table = intervals(self.params, self.bse, self.freedom, alpha)[["lower", "upper"]]
         return table + np.sort([0 * self.allowance, self.allowance], axis=0).T
 
     def summary(self) -> Report:
@@ -116,10 +142,14 @@ class Fit:
         return Report(self.model + bracketed([self.label]), table, self._notes())
 
     def _notes(self) -> list[str]:
+        level, least = "95%", self.freedom[self.identified].min()
+        if least < AMPLE_FREEDOM:
+            level += f", from Student's t with as few as {least:.1f} degrees of freedom"
         return [
             f"{self.nobs:,.0f} cases; log-likelihood {self.llf:.3f}; "
             f"base {self.specification.base}.",
-            f"Standard errors are {self.errors}; the intervals are at 95%.",
+            *(self.sample.notes() if self.sample else ()),
+            f"Standard errors are {self.errors}; the intervals are at {level}.",
         ]
 
     def __repr__(self) -> str:
@@ -135,12 +165,29 @@ class Fit:
         constants: Mapping[Any, float] | None = None,
         like: Mapping[Any, Any] | None = None,
         remove: Sequence[Any] = (),
-    ) -> pd.DataFrame:
-        """Choice probabilities, cases by alternatives. See `shares` for the options."""
+        long: bool = False,
+    ) -> Any:
+        """Choice probabilities.
+
+        Parameters
+        ----------
+        new : ChoiceData, DataFrame or path, optional
+        constants, like, remove : optional
+            As in `shares`.
+        long : bool, default False
+            Give a row for each case and available alternative, which suits a large catalogue.
+
+        Returns
+        -------
+        pandas.DataFrame, or with `long` a Series
+            Cases by alternatives.
+        """
         scenario = self._scenario(new, constants, like, remove, weight=None)
         p = np.exp(self._predictor(scenario)(self.params.to_numpy()))
-        frame = pd.DataFrame(p.T, index=scenario.data.cases, columns=scenario.data.alts)
-        return frame.loc[:, scenario.offered]
+        if long:
+            return scenario.data.by_row(p).rename("probability")
+        table = scenario.data.by_alternative(p)
+        return table if scenario.offered.all() else table.loc[:, scenario.offered]
 
     def shares(
         self,
@@ -170,14 +217,17 @@ class Fit:
     ) -> pd.DataFrame:
         """`shares` with the uncertainty of the coefficients; the cases are taken as given."""
         index, shares = self._shares(new, constants, like, remove)
-        table = self._delta_method(shares, index, alpha).rename(columns={"estimate": "share"})
-        return table.clip(0, 1)
+        theta, steps = self.params.to_numpy(), 1e-4 * self.bse.to_numpy()
+        slopes = np.array([shares(theta + h) - shares(theta - h) for h in np.diag(steps)])
+        values = pd.Series(shares(theta), index)
+        table = self._delta_method(values, slopes / (2 * steps[:, None]), slice(None), alpha)
+        return table.rename(columns={"estimate": "share"}).clip(0, 1)
 
     def score(self, new: NewData = None) -> pd.Series:
         """Log-likelihood, mean loss (minus the log-likelihood a case) and accuracy."""
         data = self._read(new)
         log_p = self._predictor(Scenario(data))(self.params.to_numpy())
-        weights, of_chosen = data.case_weights, log_p[data.choices, np.arange(len(data))]
+        weights, of_chosen = data.case_weights, log_p[data.chosen_slots, np.arange(len(data))]
         best = log_p == log_p.max(axis=0)
         hits = (of_chosen == log_p.max(axis=0)) / best.sum(axis=0)  # a tie is a fair draw
         llf, total = weights @ of_chosen, weights.sum()
@@ -208,9 +258,7 @@ class Fit:
         corners = np.array([[0, 0], [1, 1], [0, 1], [1, 0]][: 2 if pair[0] == pair[1] else 4])
         top, bottom = (self.params.to_numpy()[pair] + corners * self.allowance.to_numpy()[pair]).T
         slopes = np.array([np.ones(len(top)), -top / bottom]) / bottom
-        covariance = self.covariance.to_numpy()[np.ix_(pair, pair)]
-        errors = np.sqrt(np.einsum("ac,ab,bc->c", slopes, covariance, slopes).clip(min=0))
-        table = _intervals(pd.Series(top / bottom), pd.Series(errors), alpha)
+        table = self._delta_method(pd.Series(top / bottom), slopes, pair, alpha)
         row = table.iloc[0].rename(f"{numerator} / {denominator}")
         row[["lower", "upper"]] = table["lower"].min(), table["upper"].max()
         if bottom.min() < 0 < bottom.max():
@@ -218,15 +266,60 @@ class Fit:
         return row
 
     def elasticities(self, column: str, new: NewData = None) -> pd.DataFrame:
-        """The per cent change in each share (columns) for one per cent more of a variable.
+        """The per cent change in each share for one per cent more of a variable.
 
-        There is a row for each alternative whose variable changes, or one for a chooser's.
+        Parameters
+        ----------
+        column : str
+        new : ChoiceData, DataFrame or path, optional
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each share, and a row for each alternative whose variable changes, or one
+            for a chooser's. A step, such as `I(cost > 5)`, is held where it is.
+
+        Raises
+        ------
+        ChoiceError
+            If the model does not read the column, or reads it as categories.
         """
-        return self._responses(column, new, relative=True) / self.shares(new)
+        facts, response = self._response(column, new)
+        if facts.extent is None:
+            raise ChoiceError(f"`{column}` holds categories. Use `marginal_effects`.")
+        return response.elasticities()
 
     def marginal_effects(self, column: str, new: NewData = None) -> pd.DataFrame:
-        """The mean change in each probability for a unit more of a variable; as `elasticities`."""
-        return self._responses(column, new, relative=False)
+        """The change in each share for a unit more of a variable, or between its levels.
+
+        Parameters
+        ----------
+        column : str
+            A dummy, a category, or a number that enters only in steps, is switched from its first
+            level to each of the others.
+        new : ChoiceData, DataFrame or path, optional
+
+        Returns
+        -------
+        pandas.DataFrame
+            As `elasticities`. With more than two levels, the rows are indexed by level too.
+
+        Raises
+        ------
+        ChoiceError
+            If the model does not read the column, or it has neither a slope nor a few levels.
+        """
+        facts, response = self._response(column, new)
+        uses = self._formula.uses_of(column)
+        if facts.levels is not None:
+            levels = self.specification.base_first(response.column, facts.levels)
+            return response.switches(levels, merge=facts.extent is not None)
+        if facts.extent is None or all(use.stepped for _, use in uses):
+            raise ChoiceError(
+                f"`{column}` enters the utility only in steps, so it has no slope, and it has too "
+                "many values to list. Compare the `shares` of two scenarios instead."
+            )
+        return response.slopes()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the fit, without its data, to a folder that `cl.load` reads."""
@@ -243,22 +336,37 @@ class Fit:
         """The inverse of `_stored`."""
         return cls(**fields, **extra)
 
-    def _predictor(self, scenario: Scenario) -> Predictor:
-        utilities = scenario.utilities(self.specification, list(self.params.index))
-        return lambda theta: log_probabilities(utilities(theta), scenario.data.available)
+    def _utilities(self, scenario: Scenario) -> Predictor:
+        return scenario.utilities(self.specification, list(self.params.index))
 
-    def _inputs(self) -> list[str]:
-        """The columns on which predictions depend."""
-        return Formula.parse(self.specification.formula).columns
+    def _kernel(self, scenario: Scenario) -> Kernel:
+        return lambda utilities, _: log_probabilities(utilities, scenario.data.available)
+
+    def _predictor(self, scenario: Scenario) -> Predictor:
+        """Of log-probabilities."""
+        utilities, kernel = self._utilities(scenario), self._kernel(scenario)
+        return lambda theta: kernel(utilities(theta), theta)
+
+    @property
+    def _formula(self) -> Formula:
+        """All that the model reads of a table's variables."""
+        return Formula.parse(self.specification.formula)
+
+    @property
+    def _network_columns(self) -> list[str]:
+        return []
 
     def _read(self, new: NewData, **changes: Any) -> ChoiceData:
-        if isinstance(new, ChoiceData):
-            return new
-        if new is not None:
-            return ChoiceData.read(new, replace(self.layout, person=None, **changes))
-        if self.data is None:
-            raise ChoiceError("A saved fit holds no data. Pass the data to use.")
-        return self.data
+        if new is None or new is self.data:
+            if self.data is None:
+                raise ChoiceError("A saved fit holds no data. Pass the data to use.")
+            return self.data
+        if not isinstance(new, ChoiceData):
+            new = ChoiceData.read(new, replace(self.layout, person=None, **changes))
+        data = complete_cases(self._formula, self.specification.with_opt_out(new))
+        if self.sample is not None:
+            vetting.check_codes(data, self._formula, self.sample)
+        return data
 
     def _scenario(
         self,
@@ -268,41 +376,50 @@ class Fit:
         remove: Sequence[Any],
         **changes: Any,
     ) -> Scenario:
-        if self.layout.alts is not None:  # a wide table shows a new alternative only if told of it
-            changes["alts"] = [
-                *dict.fromkeys([*self.layout.alts, *(constants or ()), *(like or ())])
-            ]
-        return Scenario(self._read(new, choice=None, **changes), constants, like, remove)
+        layout = self.layout
+        if layout.alts is not None:  # a wide table shows a new alternative only if told of it
+            named = dict.fromkeys([*(constants or ()), *(like or ())])
+            added = [alt for alt in named if not names.among(alt, layout.alts)]
+            changes |= {"alts": layout.alts + added, "codes": layout.codes and layout.codes + added}
+        data = self._read(new, choice=None, **changes)
+        scenario = Scenario(data, constants, like, remove)
+        if data is not self.data:
+            stand_ins = scenario.stand_ins(self.specification.alts)
+            others = self._network_columns
+            vetting.check_assignments(data, stand_ins, self._formula, others, self.sample)
+            if self.sample is not None:
+                vetting.check_added_columns(data, self.sample)
+        return scenario
 
-    def _shares(
-        self, new: NewData, *options: Any
-    ) -> tuple[pd.Index, Callable[[np.ndarray], np.ndarray]]:
+    def _shares(self, new: NewData, *options: Any) -> tuple[pd.Index, Predictor]:
         scenario = self._scenario(new, *options)
-        predictor, weights = self._predictor(scenario), scenario.data.case_weights
-        offered = scenario.offered
-        return (
-            pd.Index(scenario.data.alts)[offered],
-            lambda theta: np.exp(predictor(theta)[offered]) @ weights / weights.sum(),
+        predictor, data, offered = self._predictor(scenario), scenario.data, scenario.offered
+        index = pd.Index(data.alts)[offered]
+        return index, lambda theta: data.totals(np.exp(predictor(theta)))[offered]
+
+    def _response(self, column: str, new: NewData) -> tuple[Input, Response]:
+        """What kind of variable a column was in the fitted data, and the shares' response to it."""
+        scenario, theta = self._scenario(new, None, None, ()), self.params.to_numpy()
+        data, formula, kernel = scenario.data, self._formula, self._kernel(scenario)
+        inputs = [name for name in formula.columns if not Columns(data).is_alt(name)]
+        column = inputs[names.locate("variable in the model called", column, inputs)]
+        facts = (
+            Input.of(column, formula, data) if self.sample is None else self.sample.inputs[column]
+        )
+        return facts, Response(
+            column,
+            reading_of(column, formula, data),
+            of_chooser=not facts.varies,
+            through_network=names.among(column, self._network_columns),
+            utilities=lambda moved: self._utilities(Scenario(moved))(theta),
+            probabilities=lambda utilities: np.exp(kernel(utilities, theta)),
         )
 
-    def _responses(self, column: str, new: NewData, *, relative: bool) -> pd.DataFrame:
-        """Derivatives of the shares, by central differences, so that transforms are respected."""
-        inputs = list(dict.fromkeys(self._inputs()))
-        column = inputs[names.locate("variable in the model called", column, inputs)]
-        step, nudges = nudged(self._read(new, choice=None), column, relative=relative)
-        rows = {row: (self.shares(up) - self.shares(down)) / (2 * step) for row, up, down in nudges}
-        return pd.DataFrame(rows).T.rename_axis(index=f"{column} of", columns="share of")
-
     def _delta_method(
-        self, function: Callable[[np.ndarray], np.ndarray], index: pd.Index, alpha: float
+        self, values: pd.Series, slopes: np.ndarray, places: Any, alpha: float
     ) -> pd.DataFrame:
-        theta = self.params.to_numpy()
-        steps = 1e-4 * self.bse.to_numpy()
-        slopes = np.array([function(theta + h) - function(theta - h) for h in np.diag(steps)])
-        slopes /= 2 * steps[:, None]
-        variances = np.einsum("ai,ab,bi->i", slopes, self.covariance.to_numpy(), slopes)
-        errors = pd.Series(np.sqrt(np.maximum(variances, 0)), index=index)
-        return _intervals(pd.Series(function(theta), index=index), errors, alpha)
+        covariance, freedom = self.covariance.iloc[places, places], self.freedom.iloc[places]
+        return delta_method(values, slopes, covariance.to_numpy(), freedom.to_numpy(), alpha)
 
     def _require_identified(self, coefficients: Sequence[str] | pd.Index, purpose: str) -> None:
         if withheld := [name for name in coefficients if not self.identified[name]]:
@@ -311,26 +428,12 @@ class Fit:
             )
 
 
-def _intervals(estimates: pd.Series, errors: pd.Series, alpha: float) -> pd.DataFrame:
-    if not 0 < alpha < 1:
-        raise ChoiceError(f"`alpha` must lie between 0 and 1, and is {alpha}.")
-    reach = ndtri(1 - alpha / 2) * errors
-    return pd.DataFrame(
-        {
-            "estimate": estimates,
-            "se": errors,
-            "lower": estimates - reach,
-            "upper": estimates + reach,
-        }
-    )
-
-
 def fit_fields(
     specification: Specification,
     data: ChoiceData,
     coefficients: list[str],
     estimates: np.ndarray,
-    variance: np.ndarray,
+    variance: Variance,
     cov_type: str,
     llf: float,
 ) -> dict[str, Any]:
@@ -338,7 +441,8 @@ def fit_fields(
     index = pd.Index(coefficients, dtype=str)
     return {
         "params": pd.Series(estimates, index=index),
-        "covariance": pd.DataFrame(variance, index=index, columns=index),
+        "covariance": pd.DataFrame(variance.matrix, index=index, columns=index),
+        "freedom": pd.Series(variance.freedom, index=index, name="freedom"),
         "cov_type": cov_type,
         "llf": float(llf),
         "llnull": float(-data.case_weights @ np.log(data.available.sum(axis=0))),

@@ -11,11 +11,12 @@ from scipy.special import chdtrc
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.design import centred
 from choicelens.errors import ChoiceError, listing
+from choicelens.formula.design import centred
 from choicelens.logit.fit import Fit
-from choicelens.logit.likelihood import Likelihood
+from choicelens.logit.likelihood import Likelihood, log_probabilities
 from choicelens.logit.mnl import estimate
+from choicelens.logit.nested import NestedFit
 from choicelens.logit.newton import invert
 
 
@@ -27,12 +28,13 @@ def lr_test(restricted: Fit, full: Fit) -> pd.Series:
     restricted, full = sorted((restricted, full), key=lambda fit: len(fit.params))
     for fit in (restricted, full):
         _require_exact_likelihood(fit, "A likelihood-ratio test")
-    same_size = restricted.nobs == full.nobs and np.isclose(restricted.llnull, full.llnull)
-    held = [fit.data for fit in (restricted, full) if fit.data is not None]
-    if not same_size or not all(data.cases.equals(held[0].cases) for data in held):
-        raise ChoiceError("A likelihood-ratio test needs two fits of the same cases.")
+    if not _same_sample(restricted, full):
+        raise ChoiceError(
+            "A likelihood-ratio test needs two fits of the same cases, with the same choices and "
+            "values."
+        )
     df, statistic = len(full.params) - len(restricted.params), 2 * (full.llf - restricted.llf)
-    foreign = _beyond(full, restricted)
+    foreign = _variables_beyond(full, restricted) + _nests_beyond(full, restricted)
     if df == 0 or foreign or statistic < -1e-6:
         detail = f": the larger lacks {listing(foreign)}" if foreign else ""
         raise ChoiceError(f"Neither model is a special case of the other{detail}. Compare `aic`.")
@@ -56,21 +58,26 @@ def hausman_mcfadden(fit: Fit, without: Sequence[Any] | Any) -> pd.Series:
             raise ChoiceError("The test needs two alternatives to be left.")
         design = fit.specification.design(rest)
         # If the base is left out, the first that is left takes its place.
-        return Likelihood(replace(design, base=design.base or 0), rest.choices, rest.case_weights)
+        return Likelihood(
+            replace(design, base=design.base or 0), rest.chosen_slots, rest.case_weights
+        )
 
     observed = among_the_rest(data)
     design = observed.design
     # How the full fit's coefficients give those of the smaller model.
     mapping = pd.DataFrame(np.eye(len(fit.params)), fit.params.index).loc[design.names]
-    for name in design.chooser if fit.specification.base not in design.alts else ():
+    rebased = [] if fit.specification.base in design.alts else design.chooser.keys() - design.owners
+    for name in rebased:
         rows = [f"{name}:{alt}" for alt in design.alts[1:]]
         mapping.loc[rows] -= fit.params.index == f"{name}:{design.alts[0]}"
     to_rest = mapping.to_numpy()
-    implied = to_rest @ fit.params.to_numpy()
+    theta = fit.params.to_numpy()
+    implied = to_rest @ theta
 
     # The information that the smaller sample is expected to hold: every case counts, by its chance
     # of choosing among the rest. Which of them it is said to choose makes no difference.
-    p = fit.predict().to_numpy() * (names.places(data.alts, design.alts) >= 0)
+    p = np.exp(log_probabilities(fit.specification.design(data).utilities(theta), data.available))
+    p = (p * (names.places(data.alts, design.alts) >= 0)[data.alt_codes]).T
     everyone = replace(data, chosen=p.argmax(axis=1)).take(p.any(axis=1))
     chances = (data.case_weights * p.sum(axis=1))[p.any(axis=1)]
     information = replace(among_the_rest(everyone), weights=chances)(implied).information
@@ -95,21 +102,51 @@ def _require_exact_likelihood(fit: Fit, test: str) -> None:
         )
 
 
-def _beyond(full: Fit, restricted: Fit) -> list[str]:
+def _same_sample(one: Fit, other: Fit) -> bool:
+    if one.nobs != other.nobs or not np.isclose(one.llnull, other.llnull):
+        return False
+    if one.data is None or other.data is None:
+        return not (one.sample and other.sample) or one.sample.matches(other.sample)
+    # With the data at hand, their values are compared through the variables that they make.
+    ours, theirs = one.data, other.data
+    return (
+        ours.cases.equals(theirs.cases)
+        and np.allclose(ours.case_weights, theirs.case_weights)
+        and np.array_equal(names.recode(ours.choices, ours.alts, theirs.alts), theirs.choices)
+    )
+
+
+def _nests_beyond(full: Fit, restricted: Fit) -> list[str]:
+    """The restricted model's nests whose members make no nest of the full one's."""
+    ours, theirs = (
+        {
+            frozenset(map(names.spelling, members)): f"the nest of {', '.join(map(str, members))}"
+            for members in (fit.nests.values() if isinstance(fit, NestedFit) else ())
+        }
+        for fit in (restricted, full)
+    )
+    return [description for members, description in ours.items() if members not in theirs]
+
+
+def _variables_beyond(full: Fit, restricted: Fit) -> list[str]:
     """The restricted model's coefficients whose variables the full one's cannot add up to."""
     known = set(map(names.spelling, full.params.index))
-    foreign = [name for name in restricted.params.index if names.spelling(name) not in known]
-    if not foreign or full.data is None or restricted.data is None:
+    linear = [name for name in restricted.params.index if not name.startswith("lambda:")]
+    foreign = [name for name in linear if names.spelling(name) not in known]
+    if full.data is None or restricted.data is None:
         return foreign
+    if full.data is restricted.data and not foreign:
+        return []
+    width = None if full.data.packed is None else len(full.data.packed)
     spans = []
     for fit, data in ((full, full.data), (restricted, restricted.data)):
-        design = fit.specification.design(data)
-        values = np.stack([design.utilities(unit).T for unit in np.eye(len(design.names))], axis=-1)
-        values = centred(values, data.available.T).reshape(-1, len(design.names))
-        spans.append(pd.DataFrame(values / np.linalg.norm(values, axis=0), columns=design.names))
+        design = fit.specification.design(data.rearranged(full.data.alts, width))
+        values = centred(design.dense(constants=True), design.available.T)
+        values = values.reshape(-1, len(design.names))
+        spans.append(values / np.linalg.norm(values, axis=0))
     basis = np.linalg.qr(spans[0]).Q
-    left = (spans[1] - basis @ (basis.T @ spans[1].to_numpy())).abs().max()
-    return [name for name in foreign if left.get(name, 1) > 1e-9]
+    left = np.abs(spans[1] - basis @ (basis.T @ spans[1])).max(axis=0)
+    return [name for name, size in zip(linear, left, strict=True) if size > 1e-9]
 
 
 def _chi_squared(statistic: float, df: int) -> pd.Series:

@@ -1,19 +1,22 @@
 """Naming the reason why a likelihood has no single maximum."""
 
+from typing import Any
+
 import numpy as np
 
-from choicelens.data.design import CONSTANT
 from choicelens.errors import IdentificationError, listing
+from choicelens.formula.design import CONSTANT
 from choicelens.logit.likelihood import Likelihood
 
+GAINS_FROM = 1e-4  # of the largest margin; a converged coefficient moves far less
 COLLINEAR_BELOW = 1e-12  # an eigenvalue of the information, scaled to a unit diagonal
 
 
 def check_alternatives(likelihood: Likelihood) -> None:
     """Refuse constants when an alternative is never chosen, since one would run to infinity."""
     design = likelihood.design
-    times = np.bincount(likelihood.chosen, likelihood.weights, len(design.alts))
-    if CONSTANT in design.chooser and not times.all():
+    times = np.bincount(likelihood.choices, likelihood.weights, len(design.alts))
+    if CONSTANT in design.chooser and CONSTANT not in design.owners and not times.all():
         never = [alt for alt, count in zip(design.alts, times, strict=True) if not count]
         raise IdentificationError(
             f"Nobody chose {listing(never)}: an alternative that is never chosen has no finite "
@@ -40,11 +43,14 @@ def check_rank(likelihood: Likelihood, information: np.ndarray) -> None:
     eigenvalues, eigenvectors = np.linalg.eigh(information / np.outer(spread, spread))
     involved = np.linalg.norm(eigenvectors[:, eigenvalues < COLLINEAR_BELOW], axis=1) > 1e-4
     if involved.any():
+        opt_out = ""
+        if (involved & design.constants).any():
+            opt_out = " If an alternative has no attributes, name it with `opt_out=` when reading."
         raise IdentificationError(
             f"The variables of {listing(names[involved], 30)} are collinear: one is a combination "
             "of the others, so their effects cannot be told apart. Remove one from the formula; of "
             "dummies that add up to one, leave one out as the reference; and centre a variable "
-            "that lies far from zero, such as a year."
+            f"that lies far from zero, such as a year.{opt_out}"
         )
 
 
@@ -58,8 +64,24 @@ def separation_error(likelihood: Likelihood, direction: np.ndarray) -> Identific
         reach.append(abs(step) * np.abs(margins).max())
     together = [name for name, size in zip(names, reach, strict=True) if size > 0.02 * max(reach)]
     culprit = listing(alone) or f"a combination of {listing(together)}"
+    if apart := _separated_alternatives(likelihood, direction):
+        return IdentificationError(
+            f"There is separation: who chooses {listing(apart)} is told perfectly by {culprit}, so "
+            "the estimate would be infinite. Remove a variable, or leave that alternative out with "
+            f"`data.without({apart[0]!r})`."
+        )
     return IdentificationError(
         f"There is separation: {culprit} predicts "
         "some choices perfectly and is never wrong, so the estimate would be infinite. Remove that "
         "variable, merge its rare categories, or drop the cases that it decides."
     )
+
+
+def _separated_alternatives(likelihood: Likelihood, direction: np.ndarray) -> list[Any]:
+    """Those whose every comparison is decided along a direction, if two others then remain."""
+    design, margins = likelihood.design, likelihood.margins(direction)
+    is_rival = design.available & (np.arange(len(margins))[:, None] != likelihood.chosen)
+    undecided = is_rival & (likelihood.weights > 0) & (margins <= GAINS_FROM * margins.max())
+    involved = np.append(design.alt_codes[undecided], likelihood.choices[undecided.any(axis=0)])
+    apart = np.setdiff1d(likelihood.choices, involved)
+    return [design.alts[j] for j in apart] if len(involved) else []

@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from choicelens.data.design import Design
+from choicelens.formula.blocks import Block, dense
+from choicelens.formula.design import Design
 
 
 class Derivatives(NamedTuple):
@@ -28,7 +29,7 @@ class Likelihood:
     """The likelihood of some choices, as a function of the coefficients."""
 
     design: Design
-    chosen: np.ndarray
+    chosen: np.ndarray  # slots
     weights: np.ndarray
     offset: np.ndarray | None = None  # (alternatives, cases): a fixed part of the utilities
 
@@ -36,6 +37,11 @@ class Likelihood:
     def names(self) -> list[str]:
         """The parameters' names."""
         return self.design.names
+
+    @property
+    def choices(self) -> np.ndarray:
+        """Each case's choice, as a position among the alternatives."""
+        return self.design.alt_codes[self.chosen, np.arange(len(self.chosen))]
 
     def take(self, cases: np.ndarray) -> Self:
         """The likelihood of the cases at these positions."""
@@ -48,32 +54,25 @@ class Likelihood:
         )
 
     def __call__(self, beta: np.ndarray) -> Derivatives:
-        design = self.design
         value, gradient, information = 0.0, np.zeros(len(beta)), np.zeros((len(beta), len(beta)))
-        for cases, features in design.blocks():
-            weights = self.weights[cases]
-            log_p, picked = self._block(beta, cases, features)
+        for block in self.design.blocks():
+            weights = self.weights[block.cases]
+            log_p, picked = self._evaluated(block, beta)
             p = np.exp(log_p)
-            value += weights @ log_p[self.chosen[cases], np.arange(len(weights))]
+            value += weights @ log_p[self.chosen[block.cases], np.arange(len(weights))]
             # The information is the variance of x under p: the mean square less the squared mean.
-            mean = design.weighted_sum(p * np.sqrt(weights), features)
-            information -= mean @ mean.T
-            residuals, roots = (picked - p) * weights, np.sqrt(p * weights)
-            for slots, x, residual, root in zip(
-                design.slots, features, residuals, roots, strict=True
-            ):
-                gradient[slots] += x @ residual
-                x *= root
-                information[slots[:, None], slots] += x @ x.T
+            mean = block.weighted_sum(p * np.sqrt(weights))
+            information -= dense(mean @ mean.T)
+            block.add_moments((picked - p) * weights, p * weights, gradient, information)
         return Derivatives(value, gradient, information)
 
     def scores(self, beta: np.ndarray) -> np.ndarray:
         """(parameters, cases): each case's gradient, before weighting."""
-        blocks = []
-        for cases, features in self.design.blocks():
-            log_p, picked = self._block(beta, cases, features)
-            blocks.append(self.design.weighted_sum(picked - np.exp(log_p), features))
-        return np.hstack(blocks)
+        scores = []
+        for block in self.design.blocks():
+            log_p, picked = self._evaluated(block, beta)
+            scores.append(dense(block.weighted_sum(picked - np.exp(log_p))))
+        return np.hstack(scores)
 
     def margins(self, direction: np.ndarray) -> np.ndarray:
         """How far each chosen alternative gains on each rival when beta moves in a direction."""
@@ -81,11 +80,10 @@ class Likelihood:
         gain = change[self.chosen, np.arange(len(self.chosen))] - change
         return gain * (self.design.available & (self.weights > 0))
 
-    def _block(
-        self, beta: np.ndarray, cases: slice, features: list[np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        utilities = self.design.combine(beta, features)
+    def _evaluated(self, block: Block, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A block's log-probabilities, and which of its cells were chosen."""
+        utilities = block.utilities(beta)
         if self.offset is not None:
-            utilities += self.offset[:, cases]
-        picked = self.chosen[cases] == np.arange(len(utilities))[:, None]
-        return log_probabilities(utilities, self.design.available[:, cases]), picked
+            utilities += self.offset[:, block.cases]
+        picked = self.chosen[block.cases] == np.arange(len(utilities))[:, None]
+        return log_probabilities(utilities, self.design.available[:, block.cases]), picked

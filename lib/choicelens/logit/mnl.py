@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.design import Specification
 from choicelens.errors import ChoiceError
+from choicelens.formula.specification import Specification
+from choicelens.formula.terms import Formula
+from choicelens.formula.variables import complete_cases
 from choicelens.logit.covariance import CovType, choose_cov_type, covariance
 from choicelens.logit.fit import Fit, fit_fields
 from choicelens.logit.identification import check_alternatives, check_rank
@@ -32,6 +34,7 @@ def mnl(
     errors are clustered if the data have persons, robust if they have sampling weights, and
     otherwise classical; `cov` overrides that.
     """
+    data = usable_cases(formula, data)
     specification, likelihood = specify(formula, data, base)
     cov_type = choose_cov_type(data, cov)
     beta, top = estimate(likelihood, max_iterations)
@@ -41,12 +44,19 @@ def mnl(
     )
 
 
-def specify(formula: str, data: ChoiceData, base: Any) -> tuple[Specification, Likelihood]:
-    """Apply a formula to the data to be fitted."""
+def usable_cases(formula: str, data: ChoiceData) -> ChoiceData:
+    """The data to be fitted: all of them, unless they were read with `drop_incomplete`."""
     if not isinstance(data, ChoiceData):
         raise ChoiceError("Pass ChoiceData: `cl.ChoiceData.from_long(table, ...)` or `from_wide`.")
-    specification, design = Specification.learn(formula, data, base)
-    return specification, Likelihood(design, data.choices, data.case_weights)
+    return complete_cases(Formula.vetted(formula, data), data)
+
+
+def specify(
+    formula: str, data: ChoiceData, base: Any, *, constants: bool = True
+) -> tuple[Specification, Likelihood]:
+    """Apply a formula to the data to be fitted."""
+    specification, design = Specification.learn(formula, data, base, constants=constants)
+    return specification, Likelihood(design, data.chosen_slots, data.case_weights)
 
 
 def estimate(

@@ -3,21 +3,24 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, ConvergenceError, IdentificationError, listing
+from choicelens.estimation.nesting import Nesting
 from choicelens.logit.covariance import CovType, choose_cov_type, covariance
-from choicelens.logit.fit import Fit, Predictor, fit_fields
-from choicelens.logit.mnl import estimate, specify
-from choicelens.logit.nested_likelihood import NestedLikelihood, Tree
+from choicelens.logit.fit import Fit, Kernel, fit_fields
+from choicelens.logit.mnl import estimate, specify, usable_cases
+from choicelens.logit.nested_likelihood import NestedLikelihood
 from choicelens.logit.newton import MAX_ITERATIONS, maximise
 from choicelens.logit.scenario import Scenario
 
 FLAT_BELOW = 1e-9  # an eigenvalue of the information, scaled to a unit diagonal
+LAMBDA_RANGE = (1e-3, 1e3)  # beyond it, a choice within the nest is certain, or pure chance
 LEAST_LAMBDA_PRECISION = 0.01  # a lambda over its standard error, with all else fixed
 
 
@@ -37,20 +40,35 @@ class NestedFit(Fit):
                 f"{listing(lambdas.index[lambdas > 1])} exceeds 1, which utility maximisation does "
                 "not in general allow: the data do not support that nest."
             )
-        return super()._notes() + notes
+        return [*super()._notes(), *notes, "The p-value of a lambda is against 1."]
 
-    def _predictor(self, scenario: Scenario) -> Predictor:
-        utilities = scenario.utilities(self.specification, list(self.params.index))
-        fitted = self.specification.alts
-        tree = _tree(
-            self.nests, [scenario.stand_in(j, fitted) for j in range(len(scenario.data.alts))]
-        )
-        return lambda theta: tree.log_probabilities(
-            utilities(theta), theta[-len(self.nests) :], scenario.data.available
+    @property
+    def _null(self) -> pd.Series:
+        return super()._null.mask(self.params.index.isin(_lambda_names(self.nests)), 1.0)
+
+    def _kernel(self, scenario: Scenario) -> Kernel:
+        data, fitted = scenario.data, self.specification.alts
+        nest_of = np.append(_nest_of(self.nests, fitted), len(self.nests))  # a new one stands alone
+        nesting = Nesting.of(data.available, nest_of[scenario.models(fitted)][data.alt_codes])
+        return lambda utilities, theta: nesting.log_probabilities(
+            utilities, np.append(theta[-len(self.nests) :], 1.0)
         )
 
     def _stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return {"nests": self.nests}, {}
+
+    @classmethod
+    def _restored(
+        cls, fields: dict[str, Any], extra: dict[str, Any], arrays: dict[str, np.ndarray]
+    ) -> Self:
+        fit = super()._restored(fields, extra, arrays)
+        lambdas = [name for name in fit.params.index if name.startswith("lambda:")]
+        members = [alt for nest in fit.nests.values() for alt in nest]
+        whole = all(len(nest) > 1 for nest in fit.nests.values())
+        distinct = len({*members} & {*fit.specification.alts}) == len(members)
+        if not (fit.nests and whole and distinct and lambdas == _lambda_names(fit.nests)):
+            raise ValueError("its nests do not match its lambdas and alternatives")
+        return fit
 
 
 def nested(
@@ -67,12 +85,13 @@ def nested(
     `nests` names groups of similar alternatives; one that is in no nest stands alone. Utilities
     are divided by their nest's lambda, the form that agrees with utility maximisation.
     """
+    data = usable_cases(formula, data)
     specification, plain = specify(formula, data, base)
     cov_type, groups = choose_cov_type(data, cov), _checked(nests, data)
     likelihood = NestedLikelihood(
         *(plain.design, plain.chosen, plain.weights),
-        tree=_tree(groups, data.alts),
-        lambda_names=[f"lambda:{name}" for name in groups],
+        nest_of=_nest_of(groups, data.alts),
+        lambda_names=_lambda_names(groups),
     )
     start = np.append(estimate(plain)[0], np.ones(len(groups)))
     _check_lambdas(likelihood, start)
@@ -82,7 +101,9 @@ def nested(
         raise _no_maximum(groups) from error
     # A lambda on its way to zero or infinity stalls where the likelihood has gone flat.
     spread = np.sqrt(np.abs(top.information.diagonal()))
-    stalled = (theta * spread)[-len(groups) :].min() < LEAST_LAMBDA_PRECISION
+    lambdas = theta[-len(groups) :]
+    stalled = (lambdas * spread[-len(groups) :]).min() < LEAST_LAMBDA_PRECISION
+    stalled |= (lambdas != lambdas.clip(*LAMBDA_RANGE)).any()
     if stalled or np.linalg.eigvalsh(top.information / np.outer(spread, spread))[0] < FLAT_BELOW:
         raise _no_maximum(groups)
     variance = covariance(cov_type, likelihood, theta, top.information, data)
@@ -92,10 +113,12 @@ def nested(
 
 def _checked(nests: Mapping[str, Sequence[Any]], data: ChoiceData) -> dict[str, list[Any]]:
     """The nests of two or more, spelt as the data spell them."""
-    groups = {
-        str(name): [data.alts[names.locate("alternative", alt, data.alts)] for alt in members]
-        for name, members in nests.items()
-    }
+    if not isinstance(nests, Mapping):
+        raise ChoiceError('`nests` must give each nest a name: `{"public": ["bus", "rail"]}`.')
+    groups = {}
+    for name, given in nests.items():
+        members = [*given] if pd.api.types.is_list_like(given) else [given]
+        groups[str(name)] = [data.alts[names.locate("alternative", x, data.alts)] for x in members]
     times = Counter(alt for members in groups.values() for alt in members)
     if repeated := [alt for alt, count in times.items() if count > 1]:
         raise ChoiceError(f"{listing(repeated)} is listed twice. An alternative has one nest.")
@@ -111,9 +134,9 @@ def _check_lambdas(likelihood: NestedLikelihood, start: np.ndarray) -> None:
     """Refuse a lambda whose effect on every case the other coefficients can imitate."""
     scores = likelihood.scores(start) * np.sqrt(likelihood.weights)
     size = len(likelihood.design.names)
-    linear = scores[:size].T / np.linalg.norm(scores[:size], axis=1)
-    for name, score in zip(likelihood.lambda_names, scores[size:], strict=True):
-        own = score - linear @ np.linalg.lstsq(linear, score)[0]
+    linear, of_lambdas = scores[:size].T / np.linalg.norm(scores[:size], axis=1), scores[size:].T
+    left = of_lambdas - linear @ np.linalg.lstsq(linear, of_lambdas)[0]
+    for name, own in zip(likelihood.lambda_names, left.T, strict=True):
         if own @ own <= 1e-14 * likelihood.weights.sum():
             raise IdentificationError(
                 f"`{name}` is not identified. A nest needs cases that offer two of its members and "
@@ -128,7 +151,11 @@ def _no_maximum(groups: dict[str, list[Any]]) -> ConvergenceError:
     )
 
 
-def _tree(nests: dict[str, list[Any]], alts: Sequence[Any]) -> Tree:
+def _lambda_names(nests: dict[str, list[Any]]) -> list[str]:
+    return [f"lambda:{name}" for name in nests]
+
+
+def _nest_of(nests: dict[str, list[Any]], alts: Sequence[Any]) -> np.ndarray:
     # A lambda of one makes no difference, so those that stand alone can share such a nest.
     place = {alt: nest for nest, members in enumerate(nests.values()) for alt in members}
-    return Tree([place.get(alt, len(nests)) for alt in alts])
+    return np.array([place.get(alt, len(nests)) for alt in alts])

@@ -1,114 +1,133 @@
-"""The nested logit's probabilities, log-likelihood and derivatives."""
+"""The nested logit's log-likelihood and its derivatives.
+
+For an alternative j in nest m, let q be its probability given the nest and P the nest's own. Let
+H = -sum(q log q) be the nest's entropy, and d = log q + H. The score of a case that chose c, in
+nest m, is then
+
+    in beta:        (x_c - x_m) / lambda_m + x_m - sum(P x_nest)
+    in a lambda:    H_m - d_c / lambda_m for the chosen nest, less P H for every nest
+
+where x_m is the mean of x under q. The information is a sum of variances within and between nests.
+"""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from choicelens.estimation.nesting import Nesting, summing
+from choicelens.formula.blocks import dense
 from choicelens.logit.likelihood import Derivatives, Likelihood
 
-COMPLEX_STEP = 1e-20
+RUN_CELLS = 20_000  # about what a core's cache holds, with a few variables each
 
 
-@dataclass(frozen=True)
-class Tree:
-    """Which nest each alternative is in. A last nest with no lambda of its own has a 1."""
+class _Run(NamedTuple):
+    """Some consecutive cases."""
 
-    nest_of: list[int]
-
-    def log_parts(
-        self, utilities: np.ndarray, lambdas: np.ndarray, available: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Log-probabilities of each alternative given its nest, and of each nest.
-
-        They are zero where there is nothing to choose. Complex arguments are allowed.
-        """
-        members = [np.equal(self.nest_of, nest) for nest in range(max(self.nest_of) + 1)]
-        within, inclusive = np.zeros_like(utilities), []
-        for rows, scale in zip(members, self.padded(lambdas), strict=True):
-            within[rows], log_sum = _log_shares(utilities[rows] / scale, available[rows])
-            inclusive.append(scale * log_sum)
-        open_nests = np.array([available[rows].any(axis=0) for rows in members])
-        return within, _log_shares(np.array(inclusive), open_nests)[0]
-
-    def log_probabilities(
-        self, utilities: np.ndarray, lambdas: np.ndarray, available: np.ndarray
-    ) -> np.ndarray:
-        """(alternatives, cases), minus infinity where unavailable."""
-        within, nests = self.log_parts(utilities, lambdas, available)
-        return np.where(available, within + nests[self.nest_of], -np.inf)
-
-    def padded(self, lambdas: np.ndarray) -> np.ndarray:
-        """A lambda for every nest."""
-        return np.append(lambdas, np.ones(max(self.nest_of) + 1))[: max(self.nest_of) + 1]
-
-
-def _log_shares(values: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    top = np.where(present.any(axis=0), values.real.max(axis=0, where=present, initial=-np.inf), 0)
-    total = (np.exp((values - top) * present) * present).sum(axis=0)
-    log_sum = top + np.log(total + ~present.any(axis=0))
-    return (values - log_sum) * present, log_sum
+    cases: slice
+    nesting: Nesting
+    x: Any  # (cells, coefficients), dense or sparse
+    picked: np.ndarray  # (cells,): whether each was chosen
 
 
 @dataclass(frozen=True, eq=False)
 class NestedLikelihood(Likelihood):
-    """The likelihood as a function of beta followed by the lambdas."""
+    """The likelihood as a function of beta followed by the lambdas.
 
-    tree: Tree = field(kw_only=True)
+    Attributes
+    ----------
+    nest_of : ndarray of int, (alternatives,)
+        Those that stand alone share a last nest, whose lambda is one.
+    lambda_names : list of str
+    """
+
+    nest_of: np.ndarray = field(kw_only=True)
     lambda_names: list[str] = field(kw_only=True)
 
     @property
     def names(self) -> list[str]:
         return [*self.design.names, *self.lambda_names]
 
+    @cached_property
+    def _runs(self) -> list[_Run]:
+        design, runs = self.design, []
+        nests = self.nest_of[design.alt_codes]
+        size = max(RUN_CELLS // len(nests), len(self.names))
+        for start in range(0, len(self.chosen), size):
+            cases = slice(start, start + size)
+            nesting = Nesting.of(design.available[:, cases], nests[:, cases])
+            x = design.matrix(nesting.slots, start + nesting.cases)
+            runs.append(_Run(cases, nesting, x, nesting.slots == self.chosen[cases][nesting.cases]))
+        return runs
+
     def __call__(self, theta: np.ndarray) -> Derivatives:
-        size, alts = len(self.design.names), len(self.design.alts)
-        value, gradient, information = 0.0, np.zeros(len(theta)), np.zeros((len(theta),) * 2)
-        if theta[size:].min() <= 0:
-            return Derivatives(-np.inf, gradient, information)
-        for cases, features in self.design.blocks():
-            utilities, weights = self.design.combine(theta, features), self.weights[cases]
-            log_p, slopes = self._slopes(utilities, theta[size:], cases)
-            value += weights @ log_p
-            gradient += self._chain(slopes, features) @ weights
-            # Differentiating the analytic slopes by a complex step is exact to rounding.
-            for i, step in enumerate(1j * COMPLEX_STEP * np.eye(len(slopes))):
-                moved = self._slopes(
-                    utilities + step[:alts, None], theta[size:] + step[alts:], cases
-                )
-                curvature = self._chain(moved[1].imag / COMPLEX_STEP * weights, features)
-                if i < alts:
-                    information[self.design.slots[i]] -= features[i] @ curvature.T
-                else:
-                    information[size + i - alts] -= curvature.sum(axis=1)
-        return Derivatives(value, gradient, (information + information.T) / 2)
+        size = len(theta) + 1  # with the lambda of those that stand alone, which is then cut off
+        value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
+        if theta[len(self.design.names) :].min() <= 0:
+            return Derivatives(-np.inf, gradient[:-1], information[:-1, :-1])
+        for run in self._runs:
+            point, weights = _Point(run, theta), self.weights[run.cases]
+            value += weights @ point.log_likelihoods
+            gradient += weights @ point.scores()
+            information += point.information(weights)
+        return Derivatives(value, gradient[:-1], information[:-1, :-1])
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
-        lambdas, blocks = theta[len(self.design.names) :], []
-        for cases, features in self.design.blocks():
-            _, slopes = self._slopes(self.design.combine(theta, features), lambdas, cases)
-            blocks.append(self._chain(slopes, features))
-        return np.hstack(blocks)
+        return np.hstack([_Point(run, theta).scores()[:, :-1].T for run in self._runs])
 
-    def _chain(self, slopes: np.ndarray, features: list[np.ndarray]) -> np.ndarray:
-        """From slopes in the utilities and lambdas to slopes in beta and the lambdas."""
-        alts = len(features)
-        return np.vstack([self.design.weighted_sum(slopes[:alts], features), slopes[alts:]])
 
-    def _slopes(
-        self, utilities: np.ndarray, lambdas: np.ndarray, cases: slice
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each case's log-probability, and its derivatives in the utilities and the lambdas."""
-        available, chosen = self.design.available[:, cases], self.chosen[cases]
-        nest_of, each = np.array(self.tree.nest_of), np.arange(len(chosen))
-        log_within, log_nests = self.tree.log_parts(utilities, lambdas, available)
-        within, nests = np.exp(log_within) * available, np.exp(log_nests)
-        scale = self.tree.padded(lambdas)[nest_of[chosen]]
-        picked = chosen == np.arange(len(nest_of))[:, None]
-        rivals = within * (nest_of[:, None] == nest_of[chosen])
-        slopes = list((picked - rivals) / scale + rivals - within * nests[nest_of])
-        of_chosen = log_within[chosen, each]
-        for nest in range(len(lambdas)):
-            entropy = -(within * log_within)[nest_of == nest].sum(axis=0)
-            inside = (nest_of[chosen] == nest) * (entropy - (of_chosen + entropy) / scale)
-            slopes.append(inside - nests[nest] * entropy)
-        return of_chosen + log_nests[nest_of[chosen], each], np.array(slopes)
+class _Point:
+    """A run of cases at one value of the parameters, in the notation of the module's docstring."""
+
+    def __init__(self, run: _Run, theta: np.ndarray) -> None:
+        _, nesting, self.x, self.picked = run
+        beta, lambdas = np.split(np.append(theta, 1.0), [self.x.shape[1]])
+        self.nesting, self.nests, groups = nesting, len(lambdas), nesting.groups
+        log_q, log_p, self.scale = nesting.levels(self.x @ beta, lambdas)
+        self.chosen = groups[self.picked]  # each case's chosen group
+        self.log_likelihoods = log_q[self.picked] + log_p[self.chosen]
+        self.q, self.p = np.exp(log_q), np.exp(log_p)
+        self.entropy = -np.bincount(groups, self.q * log_q)
+        self.d = log_q + self.entropy[groups]
+        self.is_chosen = np.bincount(self.chosen, minlength=len(self.p))
+        self.nest_means = summing(self.q, groups, len(self.p)) @ self.x
+        self.means = dense(summing(self.p, nesting.group_cases, len(self.chosen)) @ self.nest_means)
+
+    def _by_case_and_nest(self, values: np.ndarray) -> np.ndarray:
+        table = np.zeros((len(self.chosen), self.nests))
+        table[self.nesting.group_cases, self.nesting.group_nests] = values
+        return table
+
+    def scores(self) -> np.ndarray:
+        """(cases, parameters)."""
+        scale, own_means = self.scale[self.chosen], dense(self.nest_means[self.chosen])
+        of_beta = (dense(self.x[self.picked]) - own_means) / scale[:, None] + own_means - self.means
+        of_lambdas = (self.is_chosen - self.p) * self.entropy
+        of_lambdas[self.chosen] -= self.d[self.picked] / scale
+        return np.hstack([of_beta, self._by_case_and_nest(of_lambdas)])
+
+    def information(self, weights: np.ndarray) -> np.ndarray:
+        """(parameters, parameters): minus the Hessian, summed over the weighted cases."""
+        groups, group_nests = self.nesting.groups, self.nesting.group_nests
+        x, nest_means, entropy, scale = self.x, self.nest_means, self.entropy, self.scale
+        group_weights = weights[self.nesting.group_cases]
+        # How much each nest's inner variance counts, and how much its chosen alternative does.
+        inner = group_weights * (self.p * scale + self.is_chosen * (1 - scale)) / scale**2
+        direct = group_weights * self.is_chosen / scale**2
+        between, within = group_weights * self.p, inner[groups] * self.q
+        picks = direct[groups] * self.picked
+        mean_entropy = self._by_case_and_nest(self.p * entropy)
+        weighted_entropy = mean_entropy.T * weights
+
+        of_beta = dense(x.T @ (x * within[:, None]))
+        of_beta += dense(nest_means.T @ (nest_means * (between - inner)[:, None]))
+        of_beta -= (self.means.T * weights) @ self.means
+        cross = dense(summing(picks - within * self.d, group_nests[groups], self.nests) @ x)
+        cross += dense(summing(between * entropy - direct, group_nests, self.nests) @ nest_means)
+        cross -= weighted_entropy @ self.means
+        own = np.bincount(groups, (within * self.d - 2 * picks) * self.d) + between * entropy**2
+        of_lambdas = np.diag(np.bincount(group_nests, own, self.nests))
+        of_lambdas -= weighted_entropy @ mean_entropy
+        return np.block([[of_beta, cross.T], [cross, of_lambdas]])

@@ -13,16 +13,18 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from choicelens.data.design import Specification
-from choicelens.data.formula import Formula
+from choicelens.data import names
 from choicelens.data.layout import Layout
 from choicelens.errors import ChoiceError
+from choicelens.estimation.sample import Sample
+from choicelens.formula.specification import Specification
 
 if TYPE_CHECKING:
     from choicelens.logit.fit import Fit
 
 FORMAT_VERSION = 2
 FIT_FILE = "fit.json"
+CHECKSUM = "sha256"
 REPORT_FILE = "report.html"
 # Every release has begun its report so, which tells it from a user's own page.
 REPORT_START = '<!doctype html><html lang="en"><meta charset="utf-8"><title>choicelens report'
@@ -36,6 +38,7 @@ class Stored(NamedTuple):
     fields: dict[str, Any]
     extra: dict[str, Any]
     arrays: dict[str, np.ndarray]
+    edited: bool  # since it was saved, as its checksum shows
 
 
 def write(
@@ -51,13 +54,16 @@ def write(
         "coefficients": fit.params.index.tolist(),
         "params": _nullable(fit.params.to_numpy()),
         "covariance": _nullable(fit.covariance.to_numpy()),
+        "freedom": _nullable(fit.freedom.replace(np.inf, np.nan).to_numpy()),
+        "sample": fit.sample and asdict(fit.sample),
         **{name: getattr(fit, name) for name in SCALARS},
         "specification": asdict(fit.specification),
         "layout": asdict(fit.layout),
         "extra": extra,
         "weights_sha256": digest,
     }
-    text = json.dumps(document, indent=1, default=lambda value: value.tolist(), allow_nan=False)
+    document = json.loads(json.dumps(document, default=_plain, allow_nan=False))
+    text = json.dumps(document | {CHECKSUM: _checksum(document)}, indent=1)
     earlier_digest = earlier_weights(folder)
     folder.mkdir(parents=True, exist_ok=True)
     # The weights are named by their content and the JSON is replaced last, in one step.
@@ -72,13 +78,16 @@ def write(
 
 def read(folder: Path) -> Stored:
     """Read a saved fit, checking its version, its formula and its weights."""
-    document = json.loads((folder / FIT_FILE).read_bytes(), object_hook=_integer_keys)
+    content = (folder / FIT_FILE).read_bytes()
+    document = json.loads(content, object_hook=_integer_keys)
     if document["format_version"] > FORMAT_VERSION:
         raise ChoiceError(
             f"`{folder}` has format version {document['format_version']}, and this choicelens "
             f"reads up to {FORMAT_VERSION}. Upgrade choicelens."
         )
-    Formula.parse(document["specification"]["formula"])
+    specification = Specification(**document["specification"])
+    specification.check(document["coefficients"])  # format 1 has no checksum
+    edited = document["format_version"] > 1 and document[CHECKSUM] != _checksum(json.loads(content))
     arrays = {}
     if digest := document["weights_sha256"]:
         weights = (folder / _weights_file(digest)).read_bytes()
@@ -91,11 +100,28 @@ def read(folder: Path) -> Stored:
         "params": pd.Series(document["params"], index=index, dtype=float),
         "covariance": pd.DataFrame(variance, index=index, columns=index),
         **{name: document[name] for name in SCALARS},
-        "specification": Specification(**document["specification"]),
+        "freedom": pd.Series(document.get("freedom"), index, float, "freedom").fillna(np.inf),
+        "_saved_sample": (sample := document.get("sample")) and Sample.restored(sample),
+        "specification": specification,
         "layout": Layout(**document["layout"]),
         "data": None,
     }
-    return Stored(document["model"], fields, document["extra"], arrays)
+    return Stored(document["model"], fields, document["extra"], arrays, edited)
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold of an array, or of a label such as a date."""
+    return (
+        value.tolist()
+        if isinstance(value, np.ndarray | np.number | np.bool_)
+        else names.plain(value)
+    )
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Of the values, whatever the file's spacing and line ends."""
+    values = {key: value for key, value in document.items() if key != CHECKSUM}
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
 def _weights_file(digest: str) -> str:

@@ -1,9 +1,15 @@
 """A titled table of results that prints as text, HTML or LaTeX."""
 
 import html
+import re
 from dataclasses import dataclass
 
 import pandas as pd
+
+
+def prose_as_html(message: str) -> str:
+    """A message as HTML. The names that it quotes in backticks are set as code, and stay text."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(message))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,7 +27,7 @@ class Report:
 
     def as_html(self) -> str:
         """An HTML fragment."""
-        notes = "<br>".join(map(html.escape, self.notes))
+        notes = "<br>".join(map(prose_as_html, self.notes))
         table = self.table.to_html(border=0)
         return (
             f"<p><strong>{html.escape(self.title)}</strong></p>{table}<p><small>{notes}</small></p>"

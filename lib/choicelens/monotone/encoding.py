@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from choicelens.data import names
+from choicelens.data.numbers import mostly_numeric
 from choicelens.errors import ChoiceError, listing
 
 MOST_CATEGORIES = 500
@@ -36,6 +37,11 @@ class Encoding:
                 knots[name] = np.quantile(distinct, np.linspace(0, 1, pieces + 1))
                 continue
             codes, categories[name] = names.categories(values)
+            if values.dtype != "category" and mostly_numeric(codes[codes >= 0], categories[name]):
+                raise ChoiceError(
+                    f"`{name}` holds quantities as text, such as `{values.dropna().iloc[0]}`. "
+                    'Convert it to numbers, or with `.astype("category")` if these are categories.'
+                )
             if len(categories[name]) > MOST_CATEGORIES:
                 raise ChoiceError(
                     f"`{name}` is text with over {MOST_CATEGORIES} different values. Drop it if it "

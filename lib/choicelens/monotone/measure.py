@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, require_one_of
 from choicelens.logit.fit import Fit
@@ -44,7 +43,7 @@ def choice_curves(
     fit: Fit, data: ChoiceData, column: str, alt: Any, grid: ArrayLike
 ) -> pd.DataFrame:
     """For each case that offers `alt`, its probability as its own `column` runs over a grid."""
-    offered = data.take(data.available[names.locate("alternative", alt, data.alts)])
+    offered = data.take(np.flatnonzero(data.offers(alt).any(axis=0)))
     points = pd.Index(np.unique(np.asarray(grid, float)), name=column)
     found = [fit.predict(offered.assign_for(alt, **{column: value}))[alt] for value in points]
     return pd.DataFrame(np.transpose(found), offered.cases, points)

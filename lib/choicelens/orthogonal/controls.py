@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from choicelens.data.design import CONSTANT, centred
+from choicelens.formula.design import CONSTANT, centred
 from choicelens.logit.likelihood import Derivatives, Likelihood
 from choicelens.logit.newton import MAX_ITERATIONS, maximise
 from choicelens.orthogonal.study import Reading, Study

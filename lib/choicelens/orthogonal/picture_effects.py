@@ -15,7 +15,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import softmax
 
 from choicelens.errors import ConvergenceError
-from choicelens.logit.covariance import sandwich
+from choicelens.logit.covariance import Variance, sandwich
 from choicelens.logit.newton import invert
 from choicelens.orthogonal.controls import ControlledLogit
 from choicelens.orthogonal.showings import Showings, cross_products, deviations
@@ -31,7 +31,7 @@ class PictureEffects(NamedTuple):
     """The controlled logit, refitted with an effect for each picture."""
 
     theta: np.ndarray
-    covariance: np.ndarray
+    covariance: Variance
     effects: np.ndarray  # each unit's posterior mean
     variance: float
     variance_error: float  # its standard error
@@ -101,7 +101,7 @@ def picture_effects(
     for _ in range(3):
         larger = model.step(larger).state
     shift = larger.theta - step.state.theta
-    covariance = model.covariance(step) + np.outer(shift, shift)
+    covariance = model.covariance(step).plus(np.outer(shift, shift))
     return PictureEffects(step.state.theta, covariance, step.state.effects, state.variance, error)
 
 
@@ -191,18 +191,19 @@ class _Model:
             variance_information=max(np.sum(projected**2) / DRAWS / 2, 1e-2),
         )
 
-    def covariance(self, step: _Step) -> np.ndarray:
+    def covariance(self, step: _Step) -> Variance:
         """Of theta: the noise of the choices, plus the luck of which pictures there are."""
         study, bread = self.study, step.bread
         if study.cov_type == "classical":
-            return bread / self.design_effect
+            return Variance.exact(bread / self.design_effect)
         columns = deviations(self.columns - self.showings.spread(step.absorbed), step.weights)
         scores = np.einsum("ca,cak->kc", step.residuals, columns) / self.design_effect
         choices = sandwich(study.cov_type, scores, study.likelihood.weights, bread, study.data)
         # The fitted effects have taken up a part of the residuals.
         comparisons = self.showings.available.sum() - len(self.showings.units)
-        choices *= comparisons / max(comparisons - step.fitted_effects, 1)
-        return choices + bread @ (step.absorbed.T @ step.absorbed) @ bread / step.state.variance
+        restored = choices.matrix * comparisons / max(comparisons - step.fitted_effects, 1)
+        pictures = bread @ (step.absorbed.T @ step.absorbed) @ bread / step.state.variance
+        return choices._replace(matrix=restored).plus(pictures)
 
 
 def _solve(matrix: sparse.csr_array, sides: list[np.ndarray]) -> list[np.ndarray]:

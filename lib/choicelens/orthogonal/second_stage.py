@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicelens.logit.covariance import covariance
+from choicelens.logit.covariance import Variance, covariance
 from choicelens.orthogonal.allowance import allowances
 from choicelens.orthogonal.controls import ControlledLogit
 from choicelens.orthogonal.findings import LEAST_PICTURES, Findings
@@ -45,7 +45,7 @@ class Estimate:
     Attributes
     ----------
     beta : ndarray, (variables,)
-    covariance : ndarray, (variables, variables)
+    covariance : Variance
     llf : float
         Of the logit with the controls, and without the pictures' effects.
     findings : Findings
@@ -53,7 +53,7 @@ class Estimate:
     """
 
     beta: np.ndarray
-    covariance: np.ndarray
+    covariance: Variance
     llf: float
     findings: Findings
     predictor: Predictor
@@ -102,7 +102,9 @@ def second_stage(
     else:
         variance = covariance(study.cov_type, likelihood, theta, top.information, study.data)
         missed = 0.0
-    bounds = allowances(logit, theta, variance, missed, withheld) if allowance else 0.0 * revealed
+    bounds = 0.0 * revealed
+    if allowance:
+        bounds = allowances(logit, theta, variance.matrix, missed, withheld)
     findings = Findings(
         leak=leak,
         revealed=revealed,
@@ -117,8 +119,7 @@ def second_stage(
     of_held = of_beta[~withheld] if effects is None else of_beta
     own = None if effects is None else effects.effects
     predictor = _predictor(logit, theta, of_held, own, monotone=monotone)
-    beta_variance = variance[np.ix_(of_beta, of_beta)]
-    return Estimate(theta[of_beta], beta_variance, llf, findings, predictor)
+    return Estimate(theta[of_beta], variance.of(of_beta), llf, findings, predictor)
 
 
 def _predictor(

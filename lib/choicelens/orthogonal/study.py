@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.design import centred
+from choicelens.formula.design import centred
 from choicelens.logit.likelihood import Derivatives, Likelihood
 from choicelens.logit.mnl import estimate
 from choicelens.orthogonal.showings import Showings
@@ -65,7 +65,7 @@ class Study:
     @cached_property
     def picked(self) -> np.ndarray:
         """(cases, alternatives): what was chosen."""
-        return self.likelihood.chosen[:, None] == np.arange(len(self.data.alts))
+        return self.likelihood.chosen[:, None] == np.arange(len(self.data.rows))
 
     @cached_property
     def x(self) -> np.ndarray:

@@ -56,21 +56,19 @@ def favourites(fit: "HybridFit", data: ChoiceData | None = None, count: int = 6)
     data = fit.as_seen(data)
     if data.images is None:
         raise ChoiceError("These data have no images.")
-    term, boxes = fit.neural_term(data).to_numpy(), data.images.regions
+    data, by_slot = fit._neural_term(data)
+    assert data.images is not None
+    term, boxes = np.where(data.available, by_slot, np.nan).T, data.images.regions
     # The originals are easier to recognise than what erasing has left of them.
     images = getattr(data.images, "original", data.images)
     ranked = np.argsort(term, axis=None)[: np.isfinite(term).sum()]
     rows = []
     for order in (ranked[::-1], ranked):
         found: dict[bytes, tuple[np.ndarray, str]] = {}
-        for case, alt in zip(*np.unravel_index(order[: 200 * count], term.shape), strict=True):
-            pictures = images.pixels(np.array([case]))[0]
-            picture = (
-                boxes[data.alts[alt]].crop(pictures[0]) if boxes else pictures[alt % len(pictures)]
-            )
-            found.setdefault(
-                picture.tobytes(), (picture, f"{data.alts[alt]}: {term[case, alt]:+.1f}")
-            )
+        for case, slot in zip(*np.unravel_index(order[: 200 * count], term.shape), strict=True):
+            pictures, alt = images.pixels(np.array([case]))[0], data.alt_at(slot, case)
+            picture = boxes[alt].crop(pictures[0]) if boxes else pictures[slot % len(pictures)]
+            found.setdefault(picture.tobytes(), (picture, f"{alt}: {term[case, slot]:+.1f}"))
             if len(found) == count:
                 break
         rows.append([*found.values()])

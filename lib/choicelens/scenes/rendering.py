@@ -64,7 +64,7 @@ def render(
     touched = (_draws(keys, "congruence", 1)[:, 0] >= congruence) & (scale > 0)
     hidden, sizes = touched[:, None] & hidden, TILE_SIZES if flag("resize", resize) else (1.0,)
     scenes = Scenes(_contents(data), hidden, keys, how == "black", scale, width, sizes)
-    return replace(data, images=scenes)
+    return replace(data, images=scenes, assigned=())  # what was assigned now shows in the pictures
 
 
 def _contents(data: ChoiceData) -> np.ndarray:

@@ -1,0 +1,75 @@
+"""Finding a table's header among titles and notes."""
+
+import codecs
+import csv
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from choicelens.data.names import locate, spelling
+from choicelens.errors import ChoiceError
+
+SEPARATORS = ",;\t| "
+SEARCH_LINES = 50
+HEAD_BYTES = 2**22
+# pandas' own list also has `None`, which is a common name for the alternative of not buying.
+BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
+QUALTRICS_QUESTIONS = {"responseid": "response id", "startdate": "start date"}
+
+
+class Header(NamedTuple):
+    """The header of a text file."""
+
+    cells: list[str]
+    separator: str
+    lines: int  # up to its end
+    size: int  # those lines' bytes
+
+
+def merit(row: Sequence[object], expected: Sequence[str]) -> tuple[int, bool]:
+    """How much a row looks like the header: the expected names in it, and whether it has cells."""
+    cells = {spelling(cell) for cell in row} - {""}
+    return len(cells & {spelling(name) for name in expected}), len(cells) > 1
+
+
+def checked(row: Sequence[object], expected: Sequence[str]) -> list[str]:
+    """A header's cells as names of columns. Each must stand once, and the expected ones must."""
+    cells = [" ".join(str(cell).split()) for cell in row]
+    named = [cell for cell in cells if cell]
+    if not named:
+        raise ChoiceError("The file is empty.")
+    for name in [*expected, *pd.Index(named)[pd.Index(named).duplicated()]]:
+        locate("column", name, named)
+    return [cell or f"Unnamed: {i}" for i, cell in enumerate(cells)]
+
+
+def find_header(head: bytes, expected: Sequence[str]) -> Header:
+    """The first record of a text file's first bytes that names most of the `expected` columns."""
+    lines = head.splitlines(keepends=True)[: 2 * SEARCH_LINES]
+    decoder = codecs.getincrementaldecoder("utf-8-sig")()  # the head may end within a letter
+    texts = [decoder.decode(line) for line in lines]
+    candidates = []
+    for start in range(min(len(texts), SEARCH_LINES)):
+        for separator in SEPARATORS:
+            reader = csv.reader(texts[start:], delimiter=separator, skipinitialspace=True)
+            cells = next(reader)  # a quoted cell may run over several lines
+            end = start + reader.line_num
+            candidates.append(Header(cells, separator, end, sum(map(len, lines[:end]))))
+
+    def rank(header: Header) -> tuple[int, bool, bool]:
+        matches, has_cells = merit(header.cells, expected)
+        return matches, has_cells and header.separator != " ", has_cells  # any title has spaces
+
+    best = max(candidates, key=rank, default=Header([], ",", 0, 0))
+    return best._replace(cells=checked(best.cells, expected))
+
+
+def further_header_rows(table: pd.DataFrame) -> int:
+    """How many rows Qualtrics has put under the header: the questions, and then their ids."""
+    top = [[spelling(cell) for cell in row] for row in table.head(2).to_numpy(object)]
+    for position, row in enumerate(top):
+        if any(cell.startswith(('{"importid"', "{'importid'")) for cell in row):
+            return position + 1
+    pairs = zip(map(spelling, table.columns), top[0] if top else [], strict=False)
+    return int(any(QUALTRICS_QUESTIONS.get(name) == cell for name, cell in pairs))

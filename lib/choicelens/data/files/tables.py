@@ -1,0 +1,119 @@
+"""From a file of any format, or a DataFrame, to a table whose numbers are numbers."""
+
+import csv
+import os
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from choicelens.data import names, numbers
+from choicelens.data.files import archives
+from choicelens.data.files.headers import further_header_rows
+from choicelens.data.files.text import read_text
+from choicelens.data.files.workbooks import read_workbook
+from choicelens.data.ids import exact_ids
+from choicelens.data.layout import Layout
+from choicelens.data.missing import blanked
+from choicelens.errors import ChoiceError
+
+TableSource: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+
+UNREAD_FORMATS = {
+    ".xls": "an old Excel workbook",
+    ".xlsb": "a binary Excel workbook",
+    ".ods": "an OpenDocument spreadsheet",
+    ".numbers": "a Numbers spreadsheet",
+    **dict.fromkeys([".sav", ".zsav", ".por"], "an SPSS file"),
+    **dict.fromkeys([".sas7bdat", ".xpt"], "a SAS file"),
+    **dict.fromkeys([".rds", ".rda", ".rdata"], "an R data file"),
+    **dict.fromkeys([".json", ".jsonl"], "JSON"),
+    **dict.fromkeys([".pkl", ".pickle"], "a pickle"),
+    **dict.fromkeys([".feather", ".arrow"], "an Arrow (Feather) file"),
+    **dict.fromkeys([".h5", ".hdf5"], "an HDF5 file"),
+    **dict.fromkeys([".7z", ".rar", ".lz4"], "a 7z, RAR or LZ4 archive"),
+    ".mat": "a MATLAB file",
+}
+
+
+def read_table(source: TableSource, layout: Layout) -> pd.DataFrame:
+    """Read a table, with its codes for missing values made blank.
+
+    A file's index holds each row's number in the file, for messages. Its ids keep every digit.
+    """
+    if isinstance(source, pd.DataFrame):
+        table = source.copy(deep=False)
+    elif isinstance(source, str | os.PathLike):
+        table = _read_file(Path(source), layout).dropna(how="all")
+    else:
+        raise ChoiceError(f"Pass a pandas DataFrame or a path, not a {type(source).__name__}.")
+    table = _with_index_as_columns(table, layout.required)
+    table = table.iloc[(skipped := further_header_rows(table)) :]
+    if not len(table):
+        raise ChoiceError("The table has no rows.")
+    labels = [*layout.ids, *layout.image_columns, *filter(None, [layout.alt])]
+    table = blanked(table, layout.missing, labels)
+    if isinstance(source, pd.DataFrame) and not (skipped or layout.marks or layout.missing):
+        return table
+    for position, (name, cells) in enumerate(table.items()):
+        if names.among(name, layout.ids):
+            table.isetitem(position, exact_ids(cells))
+        elif cells.dtype == object or isinstance(cells.dtype, pd.StringDtype):
+            table.isetitem(position, numbers.converted(cells, layout.marks))
+    return blanked(table, layout.missing, labels)  # again, since `-99,0` is only now a number
+
+
+def _read_file(path: Path, layout: Layout) -> pd.DataFrame:
+    if not path.is_file():
+        raise ChoiceError(f"There is no file `{path}`.")
+    if (kind := UNREAD_FORMATS.get(path.suffix.lower())) is not None:
+        raise ChoiceError(
+            f"`{path}` is {kind} ({path.suffix}), which is not read. Save it as CSV UTF-8 or xlsx, "
+            "or read it with pandas and pass the DataFrame."
+        )
+    reader = READERS.get(path.suffix.lower(), read_text)
+    if layout.sheet is not None and reader is not read_workbook:
+        raise ChoiceError(f"`sheet` is for workbooks, and `{path}` is not one.")
+    archives.check_size(path, path.stat().st_size)
+    try:
+        return reader(path, layout)
+    except ChoiceError:
+        raise
+    except UnicodeError as error:
+        raise ChoiceError(f"`{path}` is not UTF-8 text. Save it as CSV UTF-8 or xlsx.") from error
+    except (ValueError, KeyError, OSError, SyntaxError, *DECODING_ERRORS) as error:
+        raise ChoiceError(f"`{path}` cannot be read as a table: {error}") from error
+
+
+def _read_parquet(path: Path, layout: Layout) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    facts = parquet.read_metadata(path)
+    archives.check_size(path, 8 * facts.num_rows * facts.num_columns)
+    return pd.read_parquet(path)
+
+
+def _read_stata(path: Path, layout: Layout) -> pd.DataFrame:
+    """Labelled values become categories, unless only some have labels, as a refusal may."""
+    table = pd.read_stata(path)
+    for name, cells in table.select_dtypes("category").items():
+        if not all(isinstance(label, str) for label in cells.cat.categories):
+            table[name] = cells.astype(object)
+    return table.set_axis(table.index + 1)
+
+
+def _with_index_as_columns(table: pd.DataFrame, required: list[str]) -> pd.DataFrame:
+    """The table, with a column for each level of its index if the layout needs one of them."""
+    levels = [x for x in table.index.names if x is not None and not names.among(x, table.columns)]
+    return table.reset_index(levels) if any(names.among(x, required) for x in levels) else table
+
+
+DECODING_ERRORS = (csv.Error, zlib.error, *archives.ARCHIVE_ERRORS)
+READERS: dict[str, Callable[[Path, Layout], pd.DataFrame]] = {
+    ".parquet": _read_parquet,
+    ".dta": _read_stata,
+    ".xlsx": read_workbook,
+    ".xlsm": read_workbook,
+}

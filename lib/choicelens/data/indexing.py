@@ -1,0 +1,142 @@
+"""Giving each row of a long or wide table its case and its alternative."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicelens.data import ids, missing, names, slots
+from choicelens.data.choice_data import ChoiceData
+from choicelens.data.layout import Layout
+from choicelens.data.wide import lengthen, unlisted
+from choicelens.errors import ChoiceError, listing, unknown
+
+TOO_LARGE = "Use fewer cases, or a sample of the alternatives of the largest ones."
+
+
+def index_long(table: pd.DataFrame, layout: Layout) -> ChoiceData:
+    """The data of a table that has a row for each case and alternative."""
+    if layout.case is None:
+        raise ChoiceError("A long table needs `case=`, the column that says which rows compete.")
+    if layout.opt_out is not None:
+        table, layout = _with_opt_out(table, layout)
+    case_codes, cases = ids.coded(table, layout.case_columns)
+    alt_codes, alts = ids.alternatives(names.column(table, layout.alt))
+    ids.refuse_blanks(alt_codes, names.column(table, layout.alt))
+    width = slots.packed_width(case_codes, len(alts))
+    slots.check_size(len(cases), width or len(alts), TOO_LARGE)
+    places = alt_codes if width is None else slots.packed_slots(case_codes, alt_codes)
+    rows, positions = np.full((width or len(alts), len(cases)), -1), np.arange(len(table))
+    rows[places, case_codes] = positions
+    packed = None if width is None else alt_codes[rows]
+    data = ChoiceData(table, layout, cases, alts, rows, packed)
+    if np.count_nonzero(data.available) < len(table):
+        row = (rows[places, case_codes] != positions).argmax()
+        fuller = [*dict.fromkeys([layout.person or "person", *layout.case_columns])]
+        raise ChoiceError(
+            f"Case {data.case_name(case_codes[row])} has a duplicated row for "
+            f"`{alts[alt_codes[row]]}` (row {table.index[row]}). Keep one. If they are separate "
+            "choices, as when the numbers start again for each person, give `case` a list of "
+            f"columns: `case={fuller}`."
+        )
+    return data
+
+
+def _with_opt_out(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, Layout]:
+    """Give each case a row for the opt-out, if the table has none and some case took it."""
+    alt = names.column(table, layout.alt)
+    _, alts = ids.alternatives(alt)
+    if names.among(layout.opt_out, alts) or not (layout.adds_opt_out or layout.choice):
+        return table, layout
+    codes, _ = ids.coded(table, layout.case_columns)
+    added = table.iloc[np.unique(codes, return_index=True)[1]].copy()
+    added[alt.name] = layout.opt_out
+    if layout.available is not None:
+        added[names.column(table, layout.available).name] = True
+    if layout.choice is not None:
+        choice = names.column(table, layout.choice)
+        answers = names.categories(choice)[1]
+        if not (taken := names.among(layout.opt_out, answers)) and not _are_flags(answers):
+            added[choice.name] = None
+        elif not taken:
+            # A blank stays blank: nothing was chosen is not the same as nothing was answered.
+            added[choice.name] = np.bincount(codes, names.flags(choice)) == 0
+            taken = added[choice.name].any()
+        if not (taken or layout.adds_opt_out):
+            raise unknown("alternative", layout.opt_out, alts)
+    return pd.concat([table, added]), replace(layout, adds_opt_out=True)
+
+
+def _are_flags(answers: list[Any]) -> bool:
+    return bool(np.isfinite(names.flags(pd.Series(answers))).all())
+
+
+def index_wide(table: pd.DataFrame, layout: Layout) -> ChoiceData:
+    """The data of a table that has a row for each case."""
+    listed = layout.alts is not None
+    layout = _with_alternatives(table, layout)
+    alts = layout.alts or []
+    slots.check_size(len(table), len(alts), TOO_LARGE)
+    order = np.arange(len(table))
+    cases = table.index if table.index.is_unique else pd.RangeIndex(len(table))
+    if layout.case is not None:
+        codes, cases = ids.coded(table, layout.case_columns)
+        if len(cases) < len(table):
+            raise ChoiceError(
+                f"Case {cases.tolist()[np.bincount(codes).argmax()]} has a duplicated row, but a "
+                "wide table has one row a case. If the column names persons, pass it as `person=`. "
+                "For a long table, name the column of alternatives."
+            )
+        order = np.argsort(codes)
+    long, origins = lengthen(table, layout)
+    if not listed and (strays := unlisted(table.columns, origins, layout.sep)):
+        raise ChoiceError(
+            f"{listing(strays)} may describe an alternative that nobody chose. List the "
+            f"alternatives with `alts`; those chosen are {listing(alts)}."
+        )
+    if isinstance(layout.missing, dict):  # it may name a variable, and not each of its columns
+        long = missing.blanked(long, layout.missing, layout.ids)
+    rows = order + len(table) * np.arange(len(alts))[:, None]
+    return ChoiceData(long, layout, cases, alts, rows, origins=origins)
+
+
+def _with_alternatives(table: pd.DataFrame, layout: Layout) -> Layout:
+    """The layout with its alternatives listed: by default, those that somebody chose."""
+    alts, codes = layout.alts, layout.codes
+    if alts is None:
+        if layout.choice is None:
+            raise ChoiceError("Without a choice column, list the alternatives with `alts=`.")
+        choice = names.column(table, layout.choice)
+        found, alts = ids.alternatives(choice)
+        if missing.codes_for(layout.missing, layout.choice) != []:
+            _refuse_codes(found, alts, choice, layout)
+    elif layout.opt_out is not None and codes is None and not names.among(layout.opt_out, alts):
+        alts = [*alts, layout.opt_out]
+    for labels in (alts, codes or []):
+        if len({names.spelling(label) for label in labels}) < len(labels):
+            raise ChoiceError(f"An alternative is listed twice in {listing(labels)}.")
+    if not alts:
+        raise ChoiceError("There are no alternatives: `alts` is empty, or every choice is blank.")
+    opt_out = layout.opt_out
+    if opt_out is not None and not names.among(opt_out, alts):
+        opt_out = alts[names.locate("alternative", opt_out, codes or alts)]
+    return replace(layout, alts=alts, opt_out=opt_out)
+
+
+def _refuse_codes(found: np.ndarray, alts: list[Any], choice: pd.Series, layout: Layout) -> None:
+    """Refuse to make an alternative of a code for no answer."""
+    numbers = pd.to_numeric(pd.Series(alts, dtype=object), errors="coerce").to_numpy(
+        float, copy=True
+    )
+    numbers[names.places(alts, [layout.opt_out]) >= 0] = np.nan
+    values = numbers[np.isfinite(numbers)]
+    if not len(values) or sorted(values) == [-1, 1]:
+        return
+    code = missing.suspected_code(values, values.min(), values.max())
+    # Beside 0 and 1, or beside names, a -1 is more often no answer than a third alternative.
+    if code is None and np.isin(values[values < 0], missing.LOW_CODES).tolist() == [True]:
+        code = values.min()
+    if code is not None:
+        row = choice.index[np.argmax(found == np.argmax(numbers == code))]
+        raise missing.refusal(code, str(choice.name), f"row {row}, column `{choice.name}`")

@@ -1,0 +1,42 @@
+"""Laying the rows of a long table out in a grid of slots by cases.
+
+Where most cases offer most alternatives, each alternative has a slot of its own. Where each offers
+a few out of a catalogue, the rows are packed: a case's alternatives fill its first slots in their
+order, so the grid follows the rows and not the size of the catalogue.
+"""
+
+import numpy as np
+
+from choicelens.errors import ChoiceError
+
+MAX_CELLS = 200_000_000
+PACK_FROM_ALTERNATIVES = 32
+PACK_FROM_EMPTINESS = 1.5  # alternatives, over the most that a case offers
+
+
+def packed_width(cases: np.ndarray, alternatives: int) -> int | None:
+    """The slots that packing needs for rows of these cases, or None if it would save little."""
+    if alternatives < PACK_FROM_ALTERNATIVES:
+        return None
+    widest = int(np.bincount(cases).max())
+    return widest if alternatives > PACK_FROM_EMPTINESS * widest else None
+
+
+def packed_slots(cases: np.ndarray, alts: np.ndarray) -> np.ndarray:
+    """Each row's place among the alternatives of its case. A repeated row gets the same place."""
+    keys = cases * (alts.max() + 1) + alts
+    order = keys.argsort()
+    keys, counts = keys[order], np.bincount(cases)
+    places = np.append(0, keys[1:] != keys[:-1]).cumsum()
+    starts = (counts.cumsum() - counts).clip(max=len(keys) - 1)
+    slots = np.empty(len(keys), np.intp)
+    slots[order] = places - places[starts].repeat(counts)
+    return slots
+
+
+def check_size(rows: int, columns: int, remedy: str) -> None:
+    """Refuse a grid of more than `MAX_CELLS`."""
+    if rows * columns > MAX_CELLS:
+        raise ChoiceError(
+            f"A table of {rows:,} by {columns:,} is over the limit of {MAX_CELLS:,} cells. {remedy}"
+        )

@@ -1,0 +1,1 @@
+"""From a formula to the numbers that a model is fitted on."""

@@ -1,0 +1,89 @@
+"""The variables of a run of cases, and the three sums that a logit's derivatives need of them."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+
+class Block(Protocol):
+    """A run of cases. The arrays that its methods take and give are (slots, cases)."""
+
+    @property
+    def cases(self) -> slice:
+        """Which cases."""
+
+    def utilities(self, beta: np.ndarray) -> np.ndarray:
+        """The linear utilities."""
+
+    def weighted_sum(self, factors: np.ndarray) -> Any:
+        """(coefficients, cases), dense or sparse: the variables times factors, summed by case."""
+
+    def add_moments(
+        self, factors: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray
+    ) -> None:
+        """Add the sums of `factors × x` to `first`, and of `weights × xx'` to `second`.
+
+        It may overwrite the block, so it comes last.
+        """
+
+
+@dataclass(frozen=True, eq=False)
+class SlotBlock:
+    """A block in which each slot has the same coefficients in every case."""
+
+    cases: slice
+    features: list[np.ndarray]  # for each slot, (its variables, cases), with the generic ones first
+    positions: list[np.ndarray]  # of their coefficients
+    generic: slice  # the positions that all the slots share
+    size: int  # the number of coefficients
+
+    def utilities(self, beta: np.ndarray) -> np.ndarray:
+        return np.array([beta[at] @ x for at, x in zip(self.positions, self.features, strict=True)])
+
+    def weighted_sum(self, factors: np.ndarray) -> np.ndarray:
+        total = np.zeros((self.size, factors.shape[1]))
+        generic = total[self.generic]
+        for at, x, factor in zip(self.positions, self.features, factors, strict=True):
+            generic += x[: len(generic)] * factor
+            # Row by row, since indexing by the positions would copy the block twice over.
+            for position, row in zip(at[len(generic) :].tolist(), x[len(generic) :], strict=True):
+                np.multiply(row, factor, out=total[position])
+        return total
+
+    def add_moments(
+        self, factors: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray
+    ) -> None:
+        slots = zip(self.positions, self.features, factors, np.sqrt(weights), strict=True)
+        for at, x, factor, root in slots:
+            first[at] += x @ factor
+            x *= root
+            second[at[:, None], at] += x @ x.T
+
+
+@dataclass(frozen=True, eq=False)
+class SparseBlock:
+    """A block of packed rows, whose coefficients depend on which alternative each one is."""
+
+    cases: slice
+    matrix: sparse.csr_array  # (slots × cases, coefficients)
+    case_of: np.ndarray  # each of its rows
+
+    def utilities(self, beta: np.ndarray) -> np.ndarray:
+        return (self.matrix @ beta).reshape(-1, self.case_of[-1] + 1)
+
+    def weighted_sum(self, factors: np.ndarray) -> sparse.csr_array:
+        by_case = sparse.csr_array((factors.ravel(), (self.case_of, np.arange(factors.size))))
+        return (by_case @ self.matrix).T
+
+    def add_moments(
+        self, factors: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray
+    ) -> None:
+        first += factors.ravel() @ self.matrix
+        second += dense(self.matrix.T @ (self.matrix * weights.reshape(-1, 1)))
+
+
+def dense(matrix: Any) -> np.ndarray:
+    """A dense or sparse matrix as a plain array."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

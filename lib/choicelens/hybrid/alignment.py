@@ -1,0 +1,73 @@
+"""Giving the alternatives the fixed places that a network needs.
+
+A network has outputs for each place. With a few alternatives, each has its own. The items of a
+large catalogue have no constants, so they fill the places of their case in the order of their ids.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from choicelens.data import names
+from choicelens.data.choice_data import ChoiceData
+from choicelens.errors import ChoiceError
+from choicelens.formula.design import CONSTANT
+from choicelens.formula.specification import Specification
+from choicelens.formula.terms import Formula
+from choicelens.logit.likelihood import Likelihood
+from choicelens.logit.mnl import specify
+
+CATALOGUE_FROM = 100  # alternatives
+
+
+def specify_for_network(
+    formula: str, data: ChoiceData, base: Any, *, pictures: bool
+) -> tuple[ChoiceData, Specification, Likelihood]:
+    """The data in their places, and the logit on x that the estimators begin with."""
+    catalogue = _is_catalogue(Formula.parse(formula), data, pictures=pictures)
+    if not catalogue:
+        data = data.rearranged(data.alts)
+    specification, likelihood = specify(formula, data, base, constants=not catalogue)
+    # The network can always add constants, so the checks must see them, whatever the formula says.
+    design = likelihood.design
+    owners = {name: own for name, own in design.owners.items() if name != CONSTANT}
+    design = replace(design, chooser={CONSTANT: np.ones(len(data))} | design.chooser, owners=owners)
+    if catalogue:
+        places = [*range(len(data.rows))]
+        design = replace(design, alts=places, base=0, packed=None, owners={CONSTANT: []})
+    return data, specification, replace(likelihood, design=design)
+
+
+def _is_catalogue(formula: Formula, data: ChoiceData, *, pictures: bool) -> bool:
+    if data.packed is None or len(data.alts) < CATALOGUE_FROM:
+        return False
+    if formula.chooser or formula.specific or data.layout.opt_out is not None:
+        return False
+    # An item that nobody chose has no finite constant, and its picture's effect takes that place.
+    some_unchosen = not np.bincount(data.choices, minlength=len(data.alts)).all()
+    return not formula.constants or (pictures and some_unchosen)
+
+
+def aligned(data: ChoiceData, specification: Specification, places: int) -> ChoiceData:
+    """New data, with their alternatives in the places where a fitted network knows them."""
+    data = replace(data, chosen=None)
+    if not specification.state.get("constants", True):
+        if (most := data.available.sum(axis=0).max()) > places:
+            raise ChoiceError(
+                f"A case offers {most} alternatives, and this L-MNL was fitted on {places} at most."
+            )
+        return data.rearranged(data.alts, places)
+    if (unknown := names.places(data.alts, specification.alts) < 0).any():
+        raise ChoiceError(
+            f"`{data.alts[unknown.argmax()]}` was not among the fitted alternatives. An L-MNL "
+            "cannot forecast a new one, since its network has absorbed the constants."
+        )
+    return data.rearranged(specification.alts)
+
+
+def moved_back(values: np.ndarray, source: ChoiceData, data: ChoiceData) -> np.ndarray:
+    """(slots, cases) values of aligned data, in the slots of the `data` that those came from."""
+    by_row = np.zeros(len(data.table))
+    by_row[source.rows[source.available]] = values[source.available]
+    return by_row[data.rows]
