@@ -47,6 +47,17 @@ def assert_same_fit(one, other, rtol=1e-7):
     assert one.llf == pytest.approx(other.llf, rel=1e-9)
 
 
+def make_catalogue(n, offered, ids, seed=0):
+    """A long table of simulated choices among a few items each, out of many."""
+    rng = np.random.default_rng(seed)
+    items = np.array([rng.choice(ids, offered, replace=False) for _ in range(n)])
+    price, rating = rng.normal(size=(2, n, offered))
+    best = (0.5 * rating - price + rng.gumbel(size=(n, offered))).argmax(axis=1)
+    columns = {"id": np.arange(n).repeat(offered), "place": np.tile(np.arange(offered), n)}
+    columns |= {"item": items.ravel(), "price": price.ravel(), "rating": rating.ravel()}
+    return pd.DataFrame(columns).assign(chosen=lambda t: 1 * (t["place"] == best[t["id"]]))
+
+
 def needs(name):
     """Skip a test, and say why, unless a real data file is at hand."""
     reason = f"real data: {name} is not in the folder that CHOICELENS_DATA names"

@@ -1,8 +1,14 @@
 """Files as people save them."""
 
+import csv
+import gzip
+
 import choicelens as cl
+import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+from choicelens.data.files import archives
 from conftest import assert_same_fit
 
 
@@ -101,3 +107,66 @@ def test_ids_saved_with_a_point_keep_their_order(trips, tmp_path):
     trips.astype({"id": float}).to_csv(tmp_path / "trips.csv", index=False)
     data = cl.ChoiceData.from_long(tmp_path / "trips.csv", "id", "mode", "chosen")
     assert data.cases.tolist() == list(range(600))
+
+
+def test_further_formats(trips, tmp_path):
+    trips.to_stata(tmp_path / "t.dta", write_index=False)
+    trips.to_excel(tmp_path / "t.xlsm", index=False, engine="openpyxl")
+    trips.set_index(["id", "mode"]).to_parquet(tmp_path / "t.parquet")
+    with pa.output_stream(tmp_path / "t.csv.zst", compression="zstd") as file:
+        file.write(trips.to_csv(index=False).encode())
+    broken = trips.rename(columns={"zone": "home\nzone"}).to_csv(index=False)
+    (tmp_path / "breaks.csv").write_text('"Trips\nby mode"\n' + broken)
+    named = trips.set_axis(trips.index.astype(str))
+    named.to_csv(tmp_path / "r.txt", sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC)
+    for path in tmp_path.iterdir():
+        assert_same_fit(fit(path), fit(trips))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("t.sav", "SPSS"), ("t.xls", "old Excel"), ("t.rds", "R")]
+)
+def test_a_format_that_is_not_read_is_named(tmp_path, name, kind):
+    (tmp_path / name).write_bytes(b"\xff\x00")
+    with pytest.raises(cl.ChoiceError, match=kind):
+        fit(tmp_path / name)
+
+
+def test_the_visible_sheet_is_read(trips, tmp_path):
+    path = tmp_path / "t.xlsx"
+    with pd.ExcelWriter(path) as book:
+        trips[:300].to_excel(book, sheet_name="pilot", index=False)
+        trips.to_excel(book, sheet_name="final", index=False)
+    with pytest.raises(cl.ChoiceError, match=r"`pilot`, `final`.*sheet="):
+        fit(path)
+    assert len(cl.ChoiceData.from_long(path, sheet="Pilot")) == 100
+    book = openpyxl.load_workbook(path)
+    book["pilot"].sheet_state, book.active = "hidden", 1
+    book.save(path)
+    assert_same_fit(fit(path), fit(trips))
+
+
+@pytest.mark.parametrize("quoted", [[30, 330], [30]])
+def test_stray_quotes_do_not_swallow_rows(trips, tmp_path, quoted):
+    table = trips.assign(note=['"so' if row in quoted else "fine" for row in trips.index])
+    (tmp_path / "t.csv").write_text(table.to_csv(index=False).replace('"""so"', '"so'))
+    with pytest.raises(cl.ChoiceError, match="quotation mark in line 32"):
+        fit(tmp_path / "t.csv")
+
+
+def test_a_comment_may_run_over_several_lines(trips, tmp_path):
+    trips.assign(note='Slow, "dirty",\nand late').to_csv(tmp_path / "t.csv", index=False)
+    assert_same_fit(fit(tmp_path / "t.csv"), fit(trips))
+
+
+def test_a_small_file_with_a_huge_content_is_refused(trips, tmp_path, monkeypatch):
+    book = openpyxl.Workbook()
+    book.active.append([*trips.columns])
+    book.active["XFD1048576"] = 1
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(cl.ChoiceError, match="limit"):
+        fit(tmp_path / "t.xlsx")
+    monkeypatch.setattr(archives, "ALWAYS_EXPANDED_BYTES", 2**20)
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 2**20))
+    with pytest.raises(cl.ChoiceError, match="limit"):
+        fit(tmp_path / "t.csv.gz")

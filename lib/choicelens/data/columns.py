@@ -79,8 +79,9 @@ class Columns:
         layout = self.data.layout
         if layout.alt is not None and names.among(name, [layout.alt]):
             return True
-        own = names.among(ALT, self.data.table.columns) and not names.among(ALT, [layout.choice])
-        return name == ALT and not own
+        if name != ALT:
+            return False
+        return names.among(ALT, [layout.choice]) or not names.among(ALT, self.data.table.columns)
 
     def cells(self, name: str) -> pd.Series:
         """A column as the table has it."""
@@ -117,6 +118,8 @@ class Columns:
 
     def may_hide_codes(self, name: str) -> bool:
         """Whether the user has yet to say that every number in a column is a real value."""
+        if self.data.layout.missing is None:
+            return True
         origin = self.data.origins.get(self._label(name))
         known_as = [name, *(origin.columns.values() if origin else ())]
         return all(missing.codes_for(self.data.layout.missing, x) != [] for x in known_as)

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,12 @@ FLAGS = {
 
 def spelling(label: object) -> str:
     """One spelling for all the ways of writing a label: `Bus ` and `bus`, or 2.0 and 2."""
-    words = unicodedata.normalize("NFKC", str(label)).casefold().split()
+    return _respelt(str(label))
+
+
+@lru_cache(maxsize=2**16)
+def _respelt(text: str) -> str:
+    words = unicodedata.normalize("NFKC", text).casefold().split()
     return " ".join(words).removesuffix(".0")
 
 
@@ -46,13 +52,15 @@ def among(name: object, known: Iterable[object]) -> bool:
 
 def column(table: pd.DataFrame, name: Hashable) -> pd.Series:
     """A column of the table, or an error that suggests the nearest name."""
-    return table[table.columns[locate("column", name, table.columns.tolist())]]
+    if not (name in table.columns and table.columns.is_unique):
+        name = table.columns[locate("column", name, table.columns.tolist())]
+    return table[name]
 
 
 def categories(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Code each value by its place among the sorted distinct labels; a blank gets -1."""
     codes, distinct = pd.factorize(values, sort=True)
-    labels = [label.strip() if isinstance(label, str) else label for label in distinct.tolist()]
+    labels = [_tidied(label) if isinstance(label, str) else label for label in distinct.tolist()]
     labels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels]
     spelt = [spelling(label) for label in labels]
     # A label written in several ways goes by its commonest.
@@ -64,6 +72,10 @@ def categories(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
     if keys != spelt:
         codes = np.append(pd.Index(keys, dtype=object).get_indexer(spelt), -1)[codes]
     return codes, [commonest[key] for key in keys]
+
+
+def _tidied(label: str) -> str:
+    return unicodedata.normalize("NFC", label.strip())
 
 
 def places(labels: Iterable[Any], known: Iterable[Any]) -> np.ndarray:

@@ -102,8 +102,8 @@ def _parse_distinct(cells: pd.Series, marks: Marks) -> np.ndarray:
 
 
 def _grammar(decimal: str, groupers: str) -> str:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groupers}]\d{{3}})+)"
-    number = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groupers}][0-9]{{3}})+)"
+    number = rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
     return rf"(?:[+-]?(?:{number}|[iI]nf))?"
 
 

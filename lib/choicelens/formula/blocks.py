@@ -23,10 +23,7 @@ class Block(Protocol):
     def add_moments(
         self, factors: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray
     ) -> None:
-        """Add the sums of `factors × x` to `first`, and of `weights × xx'` to `second`.
-
-        It may overwrite the block, so it comes last.
-        """
+        """Add the sums of `factors × x` to `first`, and of `weights × xx'` to `second`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +55,8 @@ class SlotBlock:
         slots = zip(self.positions, self.features, factors, np.sqrt(weights), strict=True)
         for at, x, factor, root in slots:
             first[at] += x @ factor
-            x *= root
-            second[at[:, None], at] += x @ x.T
+            scaled = x * root
+            second[at[:, None], at] += scaled @ scaled.T
 
 
 @dataclass(frozen=True, eq=False)

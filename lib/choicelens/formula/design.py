@@ -1,7 +1,7 @@
 """The numbers that a formula makes of some data, and how they add up to utilities."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -14,6 +14,7 @@ from choicelens.formula.blocks import Block, SlotBlock, SparseBlock
 
 CONSTANT = "asc"
 BLOCK_VALUES = 100_000  # about what a core's cache holds
+KEPT_VALUES = 2_000_000  # a larger design is cut into blocks anew for each pass, to save memory
 DENSE_FROM = 0.1  # the share of a matrix's cells in use from which dense products are quicker
 
 
@@ -87,12 +88,19 @@ class Design:
         chooser = [np.broadcast_to(x, self.available.shape) for x in self.chooser.values()]
         return [*self.generic.values(), *chooser, *self.specific.values()]
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterable[Block]:
         """Runs of cases that fit in the cache, each with its variables."""
-        slots, cases = self.available.shape
         if self.packed is not None and (self.chooser or self.specific):
-            yield self._sparse_block
-            return
+            return [self._sparse_block]
+        small = self.available.size * len(self._places) < KEPT_VALUES
+        return self._kept_blocks if small else self._slot_blocks()
+
+    @cached_property
+    def _kept_blocks(self) -> list[SlotBlock]:
+        return [*self._slot_blocks()]
+
+    def _slot_blocks(self) -> Iterator[SlotBlock]:
+        slots, cases = self.available.shape
         places, grids = self._places[:, :slots].T, self._grids
         used = [np.flatnonzero(row >= 0).tolist() for row in places]
         positions = [row[some] for row, some in zip(places, used, strict=True)]

@@ -10,8 +10,8 @@ from choicelens.logit.likelihood import Likelihood
 from choicelens.logit.newton import invert
 
 CovType = Literal["classical", "robust", "cluster"]
-# Above it t adds 4% at most, so clustered intervals keep the usual G - 1 of Stata and statsmodels.
-AMPLE_FREEDOM = 30
+# With this many, even a normal interval covers 93.6%, so clustered ones keep the usual G - 1.
+AMPLE_FREEDOM = 20
 DESCRIPTIONS = {
     "classical": "classical",
     "robust": "robust (sandwich)",
@@ -62,14 +62,19 @@ def covariance(
     bread = invert(information)
     if kind == "classical":
         return Variance.exact(bread)
-    return sandwich(kind, likelihood.scores(theta), likelihood.weights, bread, data)
+    return sandwich(kind, likelihood.scores(theta), likelihood.chances(theta), bread, data)
 
 
 def sandwich(
-    kind: str, scores: np.ndarray, weights: np.ndarray, bread: np.ndarray, data: ChoiceData
+    kind: str, scores: np.ndarray, chances: np.ndarray, bread: np.ndarray, data: ChoiceData
 ) -> Variance:
-    """The robust or clustered covariance, from (parameters, cases) scores."""
-    influences = bread @ scores
+    """The robust or clustered covariance, from (parameters, cases) scores.
+
+    `chances` are the fitted probabilities of the choices. The degrees of freedom are to reflect the
+    design, so a choice that was less likely than a blind guess counts for less in them.
+    """
+    influences, weights = bread @ scores, data.case_weights
+    damping = np.minimum(chances * data.available.sum(axis=0), 1)
     # A frequency weight stands for that many independent cases; a sampling weight for one.
     repeated = data.layout.weight_kind == "frequency"
     squared_weights = weights if repeated else weights**2
@@ -78,14 +83,15 @@ def sandwich(
         matrix = influences @ influences.T
         if repeated or np.ptp(weights[weights > 0]) == 0:
             return Variance.exact(matrix)
-        return Variance(matrix, np.array([_freedom(row**2) for row in influences]))
+        return Variance(matrix, np.array([_freedom(damping * row**2) for row in influences]))
     persons = np.asarray(data.persons)
     totals = np.array([np.bincount(persons, row * weights) for row in influences])
     clusters, cases = np.count_nonzero(np.bincount(persons, weights)), weights.sum()
     if clusters < 2:
         raise ChoiceError("Clustered errors need two or more persons whose weight is above zero.")
     small_sample = clusters / (clusters - 1) * (cases - 1) / max(cases - len(bread), 1)
-    freedom = [_freedom(np.bincount(persons, row**2 * squared_weights)) for row in influences]
+    damping *= squared_weights
+    freedom = [_freedom(np.bincount(persons, damping * row**2)) for row in influences]
     usual = np.where(np.array(freedom) < AMPLE_FREEDOM, freedom, clusters - 1.0)
     return Variance(small_sample * totals @ totals.T, usual)
 

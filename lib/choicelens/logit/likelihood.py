@@ -74,6 +74,14 @@ class Likelihood:
             scores.append(dense(block.weighted_sum(picked - np.exp(log_p))))
         return np.hstack(scores)
 
+    def chances(self, beta: np.ndarray) -> np.ndarray:
+        """The logit's probability of each case's choice."""
+        utilities = self.design.utilities(beta[: len(self.design.names)])
+        if self.offset is not None:
+            utilities += self.offset
+        log_p = log_probabilities(utilities, self.design.available)
+        return np.exp(log_p[self.chosen, np.arange(len(self.chosen))])
+
     def margins(self, direction: np.ndarray) -> np.ndarray:
         """How far each chosen alternative gains on each rival when beta moves in a direction."""
         change = self.design.utilities(direction[: len(self.design.names)])

@@ -198,7 +198,8 @@ class _Model:
             return Variance.exact(bread / self.design_effect)
         columns = deviations(self.columns - self.showings.spread(step.absorbed), step.weights)
         scores = np.einsum("ca,cak->kc", step.residuals, columns) / self.design_effect
-        choices = sandwich(study.cov_type, scores, study.likelihood.weights, bread, study.data)
+        chances = 1 - step.residuals[study.picked]
+        choices = sandwich(study.cov_type, scores, chances, bread, study.data)
         # The fitted effects have taken up a part of the residuals.
         comparisons = self.showings.available.sum() - len(self.showings.units)
         restored = choices.matrix * comparisons / max(comparisons - step.fitted_effects, 1)

@@ -27,10 +27,15 @@ class Header(NamedTuple):
     size: int  # those lines' bytes
 
 
-def merit(row: Sequence[object], expected: Sequence[str]) -> tuple[int, bool]:
-    """How much a row looks like the header: the expected names in it, and whether it has cells."""
+def merit(row: Sequence[object], expected: Sequence[str]) -> tuple[int, bool, int]:
+    """How much a row looks like the header.
+
+    First come the expected names in it, then whether it has several cells, and then how many of
+    them could be names. A title has fewer of those than the header, and so has a row of numbers.
+    """
     cells = {spelling(cell) for cell in row} - {""}
-    return len(cells & {spelling(name) for name in expected}), len(cells) > 1
+    worded = sum(cell[0].isalpha() for cell in cells)
+    return len(cells & {spelling(name) for name in expected}), len(cells) > 1, worded
 
 
 def checked(row: Sequence[object], expected: Sequence[str]) -> list[str]:
@@ -57,9 +62,9 @@ def find_header(head: bytes, expected: Sequence[str]) -> Header:
             end = start + reader.line_num
             candidates.append(Header(cells, separator, end, sum(map(len, lines[:end]))))
 
-    def rank(header: Header) -> tuple[int, bool, bool]:
-        matches, has_cells = merit(header.cells, expected)
-        return matches, has_cells and header.separator != " ", has_cells  # any title has spaces
+    def rank(header: Header) -> tuple[int, ...]:
+        matches, has_cells, worded = merit(header.cells, expected)
+        return matches, has_cells and header.separator != " ", has_cells, worded  # prose has spaces
 
     best = max(candidates, key=rank, default=Header([], ",", 0, 0))
     return best._replace(cells=checked(best.cells, expected))

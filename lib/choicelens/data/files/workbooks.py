@@ -20,7 +20,7 @@ MAX_SHEET_CELLS = 50_000_000
 class Candidate(NamedTuple):
     """The row of a sheet that looks most like the header."""
 
-    merit: tuple[int, bool]
+    merit: tuple[int, bool, int]
     names: set[str]
     line: int
     sheet: Any
@@ -77,11 +77,11 @@ def _candidate(sheet: Any, expected: list[str]) -> Candidate:
 
 def _best(candidates: list[Candidate], path: Path) -> Candidate:
     # A codebook names the columns too, but one to a row.
-    best = max(candidates, key=lambda candidate: (candidate.merit, len(candidate.names)))
+    best = max(candidates, key=lambda candidate: candidate.merit)
     alike = [
         candidate.sheet.title
         for candidate in candidates
-        if candidate.merit == best.merit and 2 * len(candidate.names & best.names) > len(best.names)
+        if candidate.merit[0] == best.merit[0] and 2 * len(candidate.names & best.names) > len(best.names)
     ]
     if len(alike) > 1:
         raise ChoiceError(
