@@ -105,10 +105,10 @@ BENCHMARK := PYTHONPATH=experiments:$(PEERS)/lattice $(BIN)/python
 GROUPS := tables scenes files points fixed
 
 benchmarks: $(addprefix $(TIMED)/,logit_speed image_speed photo_speed course_speed training_speed \
-		archive_speed lattice_peer interface_speed)
+		archive_speed catalogue_speed lattice_peer interface_speed)
 	$(BIN)/python experiments/summarise.py
 
-$(TIMED)/training_speed $(TIMED)/archive_speed $(TIMED)/lattice_peer $(TIMED)/%.csv: \
+$(addprefix $(TIMED)/,training_speed archive_speed catalogue_speed lattice_peer %.csv): \
 	export OMP_NUM_THREADS = 1
 $(TIMED)/logit_speed $(TIMED)/lattice_peer: $(PEERS)/.ready
 $(TIMED)/logit_speed: INPUTS = $(PEERS)/bin/python

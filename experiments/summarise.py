@@ -331,6 +331,13 @@ and steps. One seed; the peer has the best of three learning rates.
 
 {markdown(stored("lattice_peer"))}
 
+## Many alternatives
+
+From a DataFrame to a fit, or from a fit to its elasticities. The best of three, with the peak of
+Python's own allocations. The ratios are to the work in the second column.
+
+{markdown(stored("catalogue_speed"))}
+
 ## The official Moral Machine layout
 
 Drawing 40,000 dilemmas from generated `.tar.gz` archives.

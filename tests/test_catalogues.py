@@ -26,6 +26,7 @@ def test_memory_follows_the_rows():
     def analyse(alt):
         fit = cl.mnl("price + rating | 0", long(table, alt=alt))
         assert fit.shares().sum() == pytest.approx(1)
+        assert fit.predict().loc[7].sum() == pytest.approx(1)
         assert fit.score()["llf"] == pytest.approx(fit.llf)
         return fit
 

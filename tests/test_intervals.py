@@ -38,8 +38,9 @@ def test_few_persons(persons):
     assert covered.between(0.93, 0.99).all(), covered
 
 
-def test_lognormal_weights():
-    covered = coverage(400, 1000, 1, sigma=2, weight="w")
+@pytest.mark.parametrize("sigma", [2, 3])
+def test_lognormal_weights(sigma):
+    covered = coverage(400, 1000, 1, sigma, weight="w")
     assert covered.between(0.93, 0.995).all(), covered
 
 

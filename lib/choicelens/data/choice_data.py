@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from choicelens.data import names, slots
 from choicelens.data.files.tables import TableSource
@@ -247,17 +248,30 @@ class ChoiceData:
     def wide(self, column: str) -> pd.DataFrame:
         """One column as a table of cases by alternatives, blank where unavailable."""
         values = names.column(self.table, column).to_numpy()[self.rows]
-        return self.by_alternative(values).where(self.by_alternative(self.available))
+        return self.by_alternative(values)
 
     def by_alternative(self, values: np.ndarray) -> pd.DataFrame:
-        """(slots, cases) values as a table of cases by alternatives."""
-        table = values.T
-        if self.packed is not None:
-            remedy = "Ask for fewer cases, or for predictions with `long=True`."
-            slots.check_size(len(self), len(self.alts), remedy)
-            table, offered = np.zeros((len(self), len(self.alts)), values.dtype), self.available
-            table[np.nonzero(offered)[1], self.packed[offered]] = values[offered]
+        """(slots, cases) values as a table of cases by alternatives, blank where unavailable."""
+        if self.packed is None:
+            return pd.DataFrame(values.T, self.cases, self.alts).where(self.available.T)
+        slots.check_size(len(self), len(self.alts), "Ask for fewer cases.")
+        offered, shape = self.available, (len(self), len(self.alts))
+        table = np.full(shape, np.nan, float if values.dtype.kind in "iuf" else object)
+        table[np.nonzero(offered)[1], self.packed[offered]] = values[offered]
         return pd.DataFrame(table, self.cases, self.alts, copy=False)
+
+    def probability_table(self, p: np.ndarray) -> pd.DataFrame:
+        """As `by_alternative`, with zeros where unavailable. A large catalogue's is sparse."""
+        if self.packed is None:
+            return pd.DataFrame(p.T, self.cases, self.alts, copy=False)
+        offered, shape = self.available, (len(self), len(self.alts))
+        cells = sparse.csc_array(
+            (p[offered], (np.nonzero(offered)[1], self.packed[offered])), shape
+        )
+        if np.prod(shape) < slots.SPARSE_FROM_CELLS:
+            return pd.DataFrame(cells.toarray(), self.cases, self.alts, copy=False)
+        table = pd.DataFrame.sparse.from_spmatrix(cells, self.cases, self.alts)
+        return table if table.dtypes.iloc[0].fill_value == 0 else table.fillna(0.0)  # NaN in 3.0
 
     def by_row(self, values: np.ndarray) -> pd.Series:
         """(slots, cases) values with an entry for each case and available alternative."""

@@ -10,6 +10,7 @@ import numpy as np
 from choicelens.errors import ChoiceError
 
 MAX_CELLS = 200_000_000
+SPARSE_FROM_CELLS = 10_000_000  # of a table of cases by alternatives
 PACK_FROM_ALTERNATIVES = 32
 PACK_FROM_EMPTINESS = 1.5  # alternatives, over the most that a case offers
 

@@ -167,7 +167,7 @@ class HybridFit(Fit):
         Only differences within a case mean anything, so each case's mean is taken off.
         """
         data, term = self._neural_term(new)
-        return data.by_alternative(term).where(data.by_alternative(data.available))
+        return data.by_alternative(term)
 
     def _neural_term(self, new: NewData) -> tuple[ChoiceData, np.ndarray]:
         """The aligned data, and their (slots, cases) term."""

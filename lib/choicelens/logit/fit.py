@@ -180,13 +180,13 @@ class Fit:
         Returns
         -------
         pandas.DataFrame, or with `long` a Series
-            Cases by alternatives.
+            Cases by alternatives. A catalogue's table is sparse from ten million cells on.
         """
         scenario = self._scenario(new, constants, like, remove, weight=None)
         p = np.exp(self._predictor(scenario)(self.params.to_numpy()))
         if long:
             return scenario.data.by_row(p).rename("probability")
-        table = scenario.data.by_alternative(p)
+        table = scenario.data.probability_table(p)
         return table if scenario.offered.all() else table.loc[:, scenario.offered]
 
     def shares(

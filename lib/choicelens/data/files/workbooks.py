@@ -81,7 +81,8 @@ def _best(candidates: list[Candidate], path: Path) -> Candidate:
     alike = [
         candidate.sheet.title
         for candidate in candidates
-        if candidate.merit[0] == best.merit[0] and 2 * len(candidate.names & best.names) > len(best.names)
+        if candidate.merit[0] == best.merit[0]
+        and 2 * len(candidate.names & best.names) > len(best.names)
     ]
     if len(alike) > 1:
         raise ChoiceError(
