@@ -21,7 +21,7 @@ def peak_bytes(work):
 
 
 def test_memory_follows_the_rows():
-    table = make_catalogue(4000, 20, 5000)
+    table = make_catalogue(20_000, 20, 5000)
 
     def analyse(alt):
         fit = cl.mnl("price + rating | 0", long(table, alt=alt))

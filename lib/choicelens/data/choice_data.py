@@ -3,31 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from choicelens.data import names, slots
+from choicelens.data.assigning import Assignment, meant_by, with_column
 from choicelens.data.files.tables import TableSource
 from choicelens.data.images import IMAGE_SIZE, ImageFiles, Images, from_files
 from choicelens.data.layout import CHOSEN, MODE, Layout, WeightKind
 from choicelens.data.splitting import sides_by_picture
 from choicelens.data.wide import Origin
-from choicelens.errors import ChoiceError, bracketed, require_one_of, unknown
+from choicelens.errors import ChoiceError, bracketed, require_one_of
 
 MOST_SHOWN = 12  # alternatives, when the data are printed
-
-
-class Assignment(NamedTuple):
-    """A column that was set by `assign`, for one alternative or, if that is None, for all."""
-
-    column: str
-    alt: Any
-
-    def __str__(self) -> str:
-        return f"`{self.column}`" + ("" if self.alt is None else f" of `{self.alt}`")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -329,7 +320,7 @@ class ChoiceData:
         """
         data = self
         for name, values in columns.items():
-            data = data._assigned(*data._meant_by(name), values)
+            data = data._assigned(*meant_by(name, data.table, data.origins), values)
         return data
 
     def assign_for(self, alt: Any, **columns: Any) -> Self:
@@ -339,41 +330,23 @@ class ChoiceData:
             data = data._assigned(names.column(data.table, name).name, alt, values)
         return data
 
-    def _meant_by(self, name: str) -> tuple[Any, Any]:
-        """The column that a name stands for, and the alternative if it names one too."""
-        for variable, origin in self.origins.items():
-            for alt, wide_name in origin.columns.items():
-                if names.among(name, [wide_name]) and len(origin.columns) > 1:
-                    return variable, alt
-        known = names.among(name, self.table.columns)
-        return names.column(self.table, name).name if known else name, None
-
     def _assigned(self, name: Any, alt: Any, values: Any) -> Self:
         if names.among(name, self.layout.shaping):
             raise ChoiceError(
                 f"`{name}` gives the data their shape. Change it in the table, and read that "
                 "again with `from_long` or `from_wide`."
             )
-        table = self.table.copy(deep=False)
-        try:
-            table[name] = values(self.table) if callable(values) else values
-        except KeyError as error:
-            raise unknown("column", error.args[0], self.table.columns) from error
-        except ValueError as error:
-            raise ChoiceError(f"`{name}` cannot be assigned: {error}") from error
-        if alt is not None:
-            own = np.zeros(len(table), bool)
-            own[self.rows[self.offers(alt)]] = True
-            before, after = (x[name].reset_index(drop=True) for x in (self.table, table))
-            table[name] = pd.concat([before[~own], after[own]]).sort_index().array
-        # Once a stacked column is set, an alternative's blank in it is no longer an absent column.
+        rows = None if alt is None else self.rows[self.offers(alt)]
         origins = dict(self.origins)
-        if (origin := origins.get(name)) is not None:
-            filled = self.alts if alt is None else [self.alts[names.places([alt], self.alts)[0]]]
-            named = {x: origin.name_for(name, x, self.layout.sep) for x in filled}
-            origins[name] = origin._replace(columns=origin.columns | named)
-        assigned = (*self.assigned, Assignment(str(name), alt))
-        return replace(self, table=table, origins=origins, assigned=assigned)
+        if name in origins:
+            filled = [x for x in self.alts if alt is None or names.among(x, [alt])]
+            origins[name] = origins[name].covering(name, filled, self.layout.sep)
+        return replace(
+            self,
+            table=with_column(self.table, name, values, rows),
+            origins=origins,
+            assigned=(*self.assigned, Assignment(str(name), alt)),
+        )
 
     def labelled(self, label: str) -> Self:
         """A copy whose tables and figures say where the data come from."""
@@ -431,13 +404,7 @@ class ChoiceData:
             return self
         slots.check_size(len(self), width or len(alts), "Fit no constants: `... | 0`.")
         codes = np.broadcast_to(names.places(self.alts, alts)[self.alt_codes], self.rows.shape)
-        old, cases = np.nonzero(self.available & (codes >= 0))
-        new = codes[old, cases] if width is None else slots.packed_slots(cases, codes[old, cases])
-        # For each new slot, the old one that it takes over. An empty one takes the first on offer.
-        first = np.where(self.available & (codes >= 0), codes, len(alts)).argmin(axis=0)
-        sources = np.tile(first, (width or len(alts), 1))
-        filled = np.zeros(sources.shape, bool)
-        sources[new, cases], filled[new, cases] = old, True
+        sources, filled = slots.sources_of(np.where(self.available, codes, -1), len(alts), width)
         return replace(
             self,
             alts=alts,

@@ -35,6 +35,23 @@ def packed_slots(cases: np.ndarray, alts: np.ndarray) -> np.ndarray:
     return slots
 
 
+def sources_of(
+    codes: np.ndarray, alternatives: int, width: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Lay a grid out anew: with a slot for each alternative, or packed into `width` slots.
+
+    `codes` holds each old slot's alternative, or -1. Returns, for each new slot, the old one that
+    it takes over, and whether it is filled. An empty one points to the first on offer.
+    """
+    old, cases = np.nonzero(codes >= 0)
+    new = codes[old, cases] if width is None else packed_slots(cases, codes[old, cases])
+    first = np.where(codes >= 0, codes, alternatives).argmin(axis=0)
+    sources = np.tile(first, (width or alternatives, 1))
+    filled = np.zeros(sources.shape, bool)
+    sources[new, cases], filled[new, cases] = old, True
+    return sources, filled
+
+
 def check_size(rows: int, columns: int, remedy: str) -> None:
     """Refuse a grid of more than `MAX_CELLS`."""
     if rows * columns > MAX_CELLS:

@@ -23,6 +23,11 @@ class Origin(NamedTuple):
         """What the column of an alternative is called, or would be."""
         return self.columns.get(alt, sep.join([variable, str(alt)][:: -1 if self.alt_first else 1]))
 
+    def covering(self, variable: str, alts: list[Any], sep: str) -> "Origin":
+        """With columns for these alternatives too, whose values have been set since."""
+        named = {alt: self.name_for(variable, alt, sep) for alt in alts}
+        return self._replace(columns=self.columns | named)
+
 
 def lengthen(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, dict[str, Origin]]:
     """Stack `cost.car` and `cost.bus` (or `car.cost` and `bus.cost`) into `cost`.

@@ -1,0 +1,47 @@
+"""Changing a column of a table, as a scenario does."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from choicelens.data import names
+from choicelens.data.wide import Origin
+from choicelens.errors import ChoiceError, unknown
+
+
+class Assignment(NamedTuple):
+    """A column that was set by `assign`, for one alternative or, if that is None, for all."""
+
+    column: str
+    alt: Any
+
+    def __str__(self) -> str:
+        return f"`{self.column}`" + ("" if self.alt is None else f" of `{self.alt}`")
+
+
+def meant_by(name: str, table: pd.DataFrame, origins: dict[str, Origin]) -> tuple[Any, Any]:
+    """The column that a name stands for, and any alternative in it, as in `cost_rail`."""
+    for variable, origin in origins.items():
+        for alt, wide_name in origin.columns.items():
+            if names.among(name, [wide_name]) and len(origin.columns) > 1:
+                return variable, alt
+    return names.column(table, name).name if names.among(name, table.columns) else name, None
+
+
+def with_column(
+    table: pd.DataFrame, name: Any, values: Any, rows: np.ndarray | None
+) -> pd.DataFrame:
+    """A copy with a column set to some values or a function's: at these positions, or all."""
+    changed = table.copy(deep=False)
+    try:
+        changed[name] = values(table) if callable(values) else values
+    except KeyError as error:
+        raise unknown("column", error.args[0], table.columns) from error
+    except ValueError as error:
+        raise ChoiceError(f"`{name}` cannot be assigned: {error}") from error
+    if rows is not None:
+        # Joined, and not written in place, so that the new values may be of another type.
+        before, after = (x[name].reset_index(drop=True) for x in (table, changed))
+        changed[name] = pd.concat([before.drop(rows), after[rows]]).sort_index().array
+    return changed
