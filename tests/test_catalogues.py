@@ -3,11 +3,13 @@
 import tracemalloc
 
 import choicelens as cl
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from choicelens.data import slots
 from conftest import assert_same_fit, make_catalogue
+from PIL import Image
 
 long = cl.ChoiceData.from_long
 
@@ -92,3 +94,39 @@ def test_a_catalogue_of_pictures_is_read_by_its_ids(tmp_path):
     fit.save(tmp_path)
     np.testing.assert_allclose(cl.load(tmp_path).shares(table), fit.shares())
     assert fit.neural_term().mean().corr(features[0]) > 0.9
+
+
+def test_a_catalogue_may_have_an_opt_out():
+    table = make_catalogue(2000, 5, 800)
+    rows = table[table["place"] > 0]  # those who chose the first place now take nothing
+    data = long(rows, alt="item", opt_out="none")
+    fit = cl.lmnl("price | 0", data, learn="rating", progress=False)
+    plain = cl.mnl("price + rating | 0", data)
+    assert abs(fit.params["price"] - plain.params["price"]) < fit.bse["price"]
+    assert fit.shares()["none"] == pytest.approx(data.shares()["none"], abs=0.02)
+    with_it, forced = fit.predict(rows), fit.predict(rows, remove=["none"])
+    np.testing.assert_allclose(
+        forced, with_it[forced.columns].div(1 - with_it["none"], axis=0), 1e-4
+    )
+
+
+def test_the_favourites_of_a_catalogue_include_what_is_withheld(tmp_path):
+    rng, table = np.random.default_rng(0), make_catalogue(1500, 3, 200)
+    stars = np.arange(200) % 5
+    for item, count in enumerate(stars):
+        picture = rng.integers(40, size=(16, 16, 3)) + 50 * count
+        Image.fromarray(picture.astype(np.uint8)).save(tmp_path / f"{item}.png")
+    table = table.assign(
+        stars=stars[table["item"]], photo=[tmp_path / f"{x}.png" for x in table["item"]]
+    )
+    utility = 0.5 * table["stars"] - table["price"] + rng.gumbel(size=len(table))
+    table["chosen"] = utility == utility.groupby(table["id"]).transform("max")
+    data = long(table, alt="item", image="photo", image_size=16)
+    for seed in range(3):
+        fit = cl.lmnl("price + stars", data, backbone="compact", seed=seed, progress=False)
+        assert fit.identified.tolist() == [True, False]
+        assert np.corrcoef(fit.neural_term().mean(), stars)[0, 1] > 0.8
+    cl.plots.favourites(fit, count=2)
+    shown = [stars[int(ax.get_title().split(":")[0])] for ax in plt.gcf().axes]
+    plt.close()
+    assert min(shown[:2]) > max(shown[2:])

@@ -71,6 +71,8 @@ def test_a_category_is_switched_from_its_base_to_each_level():
     np.testing.assert_allclose(zones.loc[("west", "chooser")], switched)
     with pytest.raises(cl.ChoiceError, match="categories"):
         fit.elasticities("zone")
+    with pytest.raises(cl.ChoiceError, match="categories"):
+        fitted("cost + C(wifi)", 0).elasticities("wifi")
 
 
 def test_what_has_no_slope_is_refused_or_zero():

@@ -133,3 +133,22 @@ def test_a_formula_past_a_limit_is_refused(trips, formula):
     table = trips.assign(a=trips.index % 400, b=trips.index % 399, c=trips.index % 397)
     with pytest.raises(cl.ChoiceError, match=r"limit|too many nested"):
         cl.mnl(formula, long(table))
+
+
+def test_the_constants_stand_for_alt_in_an_interaction(trips):
+    expected = cl.mnl("cost | zone", long(trips))
+    assert cl.mnl("cost + zone:alt", long(trips)).llf == pytest.approx(expected.llf)
+    assert len(cl.mnl("cost + I(alt == 'car'):zone", long(trips)).params) == 5
+
+
+def test_terms_beside_an_opt_out(trips):
+    rows = trips[trips["mode"] != "rail"]
+    data = long(rows, opt_out="none")
+    spelt_out = cl.mnl("cost + cost:income | income", data)
+    assert_same_fit(cl.mnl("cost * income | income", data), spelt_out)
+    with pytest.raises(cl.ChoiceError, match="may or may not be meant for the opt-out"):
+        cl.mnl("I(income * (alt != 'car'))", data)
+    closed = (rows["mode"] == "bus") & (rows["chosen"] == 0) & (rows["id"] % 3 == 0)
+    marked = rows.assign(open=~closed, chosen=rows["chosen"].mask(closed))
+    fit = cl.mnl("cost", long(marked, opt_out="none", available="open", drop_incomplete=True))
+    assert_same_fit(fit, cl.mnl("cost", long(rows[~closed], opt_out="none")))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from choicelens.data import images
+from choicelens.data.decoding import read_picture
 from PIL import Image
 
 UPRIGHT = np.uint8(255 * (np.indices((48, 64))[0] < 16))  # white above, black below
@@ -177,3 +178,13 @@ def test_simulated_houses_keep_appeal_out_of_the_file(tmp_path):
     assert np.corrcoef(lawn.ravel(), data.table["appeal"])[0, 1] < -0.9
     with pytest.raises(cl.ChoiceError, match="already has"):
         cl.simulate.houses(tmp_path, 3)
+
+
+def test_a_hot_pixel_sets_no_scale_and_damaged_exif_is_ignored(tmp_path):
+    twelve_bits = np.arange(4096, dtype=np.uint16).reshape(64, 64)
+    twelve_bits[0, 0] = 65535
+    Image.fromarray(twelve_bits).save(tmp_path / "hot.png")
+    with pytest.raises(cl.ChoiceError, match="12 bits"):
+        read_picture(tmp_path / "hot.png", 64)
+    Image.new("RGB", (8, 8), "red").save(tmp_path / "exif.png", exif=b"Exif\0\0garbagegarbage")
+    assert read_picture(tmp_path / "exif.png", 8).getpixel((0, 0)) == (255, 0, 0)

@@ -93,7 +93,19 @@ def test_a_code_for_missing_is_refused_until_it_is_named(trips, code, is_wide):
 
 
 @pytest.mark.parametrize(
-    "values", [[-1, 1], [-1, 0, 1], [-2, -1, 0, 1, 2], [19, 29, 49, 99], [*range(1, 10)], [50, 99]]
+    "values",
+    [
+        [-1, 1],
+        [-1, 0, 1],
+        [-2, -1, 0, 1, 2],
+        [19, 29, 49, 99],
+        [*range(1, 10)],
+        [49, 99],
+        [0, 99],
+        [-1, 0, 1, 2],
+        [-2, 0, 2, 4],
+        [*range(-5, 30)],
+    ],
 )
 def test_ordinary_values_are_not_taken_for_codes(trips, values):
     table = trips.assign(x=np.random.default_rng(0).choice(values, len(trips)))
@@ -123,6 +135,8 @@ QUANTITIES = {
     "units": lambda minutes: [f"{x} min" for x in minutes],
     "clock": lambda minutes: [f"{x // 60}:{x % 60:02}" for x in minutes],
     "money": lambda minutes: [f"${x}" for x in minutes],
+    "phrase": lambda minutes: [f"₩{x} per month" for x in minutes],
+    "rough": lambda minutes: [f"~{x}" for x in minutes],
     "per cent": lambda minutes: [f"{x}%" for x in minutes],
     "timedelta": lambda minutes: pd.to_timedelta(minutes, unit="min"),
 }
@@ -160,3 +174,72 @@ def test_ids_that_a_spreadsheet_has_rounded_are_refused(trips, tmp_path, mangle)
     for source in (table, tmp_path / "t.csv"):
         with pytest.raises(cl.ChoiceError, match="`person` holds ids"):
             long(source, person="person")
+
+
+@pytest.mark.parametrize(
+    "codes", [(77, 88, 99), (88,), (96, 97, 98, 99), (666, 999), (99.9,), (-99.9,), (-5, -4, -1)]
+)
+def test_the_codes_of_survey_programs_are_known(trips, codes):
+    rng = np.random.default_rng(0)
+    score = np.where(rng.random(600) < 0.1, rng.choice(codes, 600), rng.integers(11, size=600))
+    with pytest.raises(cl.ChoiceError, match="missing="):
+        cl.mnl("cost | score", long(trips.assign(score=score.repeat(3))))
+
+
+def test_each_alternatives_values_are_judged_by_themselves(trips):
+    trips["time"] *= np.where(trips["mode"] == "rail", 3, 1)
+    trips.loc[(trips["mode"] == "car") & (trips["id"] < 30), "time"] = 99
+    for data in (long(trips), wide(widen(trips), missing={"time.bus": []})):
+        with pytest.raises(cl.ChoiceError, match=r"99 in .*alternative car"):
+            cl.mnl("time", data)
+    assert cl.mnl("time", wide(widen(trips), missing={"time.car": []})).nobs == 600
+
+
+def test_one_old_chooser_and_a_discount_are_no_codes(trips):
+    table = trips.assign(age=(18 + trips["id"] % 70).mask(trips["id"] == 0, 97))
+    fit = cl.mnl("cost | age", long(table))
+    discounted = table.assign(cost=(table["cost"] - 2).mask(table.index == 0, -1))
+    assert fit.shares(discounted).sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["18 to 24", "25 to 34", "35 to 44"],
+        ["18-24", "25-34", "65+"],
+        ["$10k to $20k", "$20k to $30k", "over $30k"],
+        ["Brand 1", "Brand 2", "Brand 3"],
+        ["1 Low", "2 Medium", "3 High"],
+        ["4th grade", "5th grade", "6th grade"],
+    ],
+)
+def test_bands_and_numbered_names_are_categories(trips, labels):
+    table = trips.assign(band=np.array(labels)[trips["id"] % 3])
+    assert len(cl.mnl("0 | band", long(table)).params) == 6
+
+
+def test_labels_in_digits_match_between_a_file_and_a_dataframe(trips, tmp_path):
+    modes = trips["mode"].map({"bus": "001", "car": "002", "rail": "010"})
+    zones = trips["zone"].map({"east": "02139", "north": "10001", "west": "00501"})
+    table, path = trips.assign(mode=modes, zone=zones), tmp_path / "t.csv"
+    table.to_csv(path, index=False)
+    formula = "cost + only(income, '002') + I(time * (zone == '02139')) | C(zone)"
+    fits = [cl.nested(formula, long(x), {"public": ["001", "010"]}) for x in (table, path)]
+    for fitted in fits:
+        for new in (table, path):
+            np.testing.assert_allclose(fitted.predict(new), fits[0].predict(), 1e-6)
+
+
+def test_recoded_labels_are_refused_in_a_comparison_too(trips):
+    fitted = cl.mnl("cost + I(cost * (zone == 'north'))", long(trips))
+    with pytest.raises(cl.ChoiceError, match="`zone` holds `e`"):
+        fitted.predict(trips.assign(zone=trips["zone"].str[0]))
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+def test_na_may_be_a_region(trips, tmp_path, name):
+    table, path = trips.replace({"north": "NA"}), tmp_path / name
+    (table.to_csv if name == "t.csv" else table.to_excel)(path, index=False)
+    with pytest.raises(cl.ChoiceError, match=r"`zone`.*blank"):
+        cl.mnl("0 | zone", long(path))
+    assert "zone[NA]:car" in cl.mnl("0 | zone", long(path, missing={"zone": []})).params

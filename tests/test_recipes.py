@@ -147,7 +147,7 @@ def test_the_command_takes_marks_codes_and_sheets(trips, capsys):
     for more, message in [("", "decimal="), ("--thousands .", "missing=")]:
         assert main([*line.split(), *more.split()]) == 1
         assert message in capsys.readouterr().err
-    more = "--decimal , --missing=-1,-99 --drop-incomplete --sheet final"
+    more = "--decimal , --missing -1,-99 --drop-incomplete --sheet final"
     assert main([*line.split(), *more.split()]) == 0
     assert json.loads(capsys.readouterr().out)["params"] == pytest.approx(dict(expected.params))
     assert main([*line.split(), "--thousands=.", "--missing="]) == 0

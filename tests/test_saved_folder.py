@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from choicelens.batch import report
 from choicelens.cli import main
+from choicelens.logit import storage
 from choicelens.logit.tables import Report
 
 RELEASED = Path(__file__).parent / "released/0.1.0"
@@ -65,3 +66,17 @@ def test_the_report_sets_quoted_names_as_code_and_as_text():
     assert report._figure(refuse, "") == "<p><code>&lt;b&gt;</code> has no images.</p>"
     page = Report("Title", pd.DataFrame({"x": [1]}), ["`a<b` is withheld."]).as_html()
     assert "<code>a&lt;b</code> is withheld." in page and "`" not in page
+
+
+def test_a_report_stays_if_it_is_edited_or_still_true(fit, folder, tmp_path):
+    page = storage.sealed(f"{OLD_REPORT}<p>Results</p></html>".encode())
+    for place, content in [
+        (folder, page.replace(b"Results", b"My results")),
+        (folder, page),  # the same fit is saved again
+        (tmp_path, page),  # no fit was here
+    ]:
+        (place / "report.html").write_bytes(content)
+        fit.save(place)
+        assert (place / "report.html").exists()
+    cl.load(RELEASED / "nested").save(folder)
+    assert not (folder / "report.html").exists()

@@ -36,6 +36,7 @@ def test_a_scenario_that_the_model_would_not_read_is_refused(trips, reopened):
     fit = reopened(cl.mnl("only(cost, 'bus', 'rail') + time", data))
     for scenario, name in [
         (data.assign(income=0), "`income`"),
+        (data.assign(time=9, income=0), "`income`"),
         (data.assign(fare=1), "`fare`"),
         (data.assign(prepared=2), "`prepared`"),
         (data.assign(time=9, cots=1), "`cots`"),
@@ -120,3 +121,76 @@ def test_removing_an_alternative_is_the_same_as_leaving_out_its_rows(models):
         table = table[table.groupby("id")["id"].transform("size") > 1]
         without = fit.predict(table[table["mode"] != "bus"])
         np.testing.assert_allclose(fit.predict(table, remove=["bus"]), without, atol=1e-5)
+
+
+def test_an_attribute_of_one_alternative_can_be_assigned(trips):
+    table = widen(trips).assign(**{"parking.car": lambda t: t["time.car"] / 10})
+    dearer = table.assign(**{"parking.car": 2 * table["parking.car"], "cost.bus": 2})
+    scenario = wide(table).assign(**{"parking.car": lambda t: 2 * t["parking.car"], "cost.bus": 2})
+    for formula in ("cost + only(parking, 'car')", "cost | `parking.car`"):
+        fit = cl.mnl(formula, wide(table))
+        np.testing.assert_allclose(fit.shares(scenario), fit.shares(dearer))
+    fit = cl.mnl("cost + only(parking, 'car')", wide(table))
+    with pytest.raises(cl.ChoiceError, match=r"`parking\.bus` is new"):
+        fit.shares(table.assign(**{"parking.bus": 5}))
+
+
+def test_a_series_is_not_shifted_against_a_file(trips, tmp_path):
+    trips.to_csv(tmp_path / "t.csv", index=False)
+    whole = long(tmp_path / "t.csv")
+    data = whole.query("id < 300")
+    with pytest.raises(cl.ChoiceError, match="rows of their file"):
+        data.assign(cost=2 * trips["cost"])
+    assert data.assign(cost=2 * whole.table["cost"]).wide("cost").equals(2 * data.wide("cost"))
+
+
+def test_new_data_do_not_lose_an_alternative_that_nobody_chose(trips):
+    rows = trips[trips["mode"] != "rail"]
+    fit = cl.mnl("cost", long(rows, opt_out="none"))
+    buyers = rows[rows.groupby("id")["chosen"].transform("any")]
+    assert fit.score(long(buyers, opt_out="none")).equals(fit.score(buyers))
+    assert fit.shares(long(rows.drop(columns="chosen"), opt_out="none")).equals(fit.shares())
+    with pytest.raises(cl.ChoiceError, match=r"lack `none`.*opt_out="):
+        fit.score(long(buyers))
+    assert cl.mnl("cost", fit.data.without("none")).llf == cl.mnl("cost", long(buyers)).llf
+    people = widen(trips)[["mode", "income"]]
+    with pytest.raises(cl.ChoiceError, match=r"lack `rail`.*alts="):
+        cl.mnl("0 | income", wide(people)).score(wide(people.query("mode != 'rail'")))
+
+
+def test_a_blank_in_a_removed_alternative_costs_no_case(trips):
+    fit = cl.mnl("cost", long(trips, drop_incomplete=True))
+    blank = trips.assign(cost=trips["cost"].mask((trips["mode"] == "bus") & (trips["id"] < 300)))
+    assert fit.shares(blank, remove=["bus"]).equals(fit.shares(remove=["bus"]))
+
+
+def test_a_column_to_select_by_is_no_scenario(trips):
+    fit = cl.mnl("cost", data := long(trips))
+    rich = data.assign(rich=lambda t: t["income"] > 50).query("rich")
+    assert fit.shares(rich).equals(fit.shares(data.query("income > 50")))
+
+
+def test_a_new_file_need_not_have_the_fitted_sheet(trips, tmp_path):
+    trips.to_excel(tmp_path / "fitted.xlsx", sheet_name="final", index=False)
+    trips.to_excel(tmp_path / "new.xlsx", index=False)
+    trips.to_csv(tmp_path / "new.csv", index=False)
+    fit = cl.mnl("cost", long(tmp_path / "fitted.xlsx", sheet="final"))
+    for path in tmp_path.iterdir():
+        np.testing.assert_allclose(fit.shares(path), fit.shares())
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda fit: fit.shares(constants={"bus": "high"}),
+        lambda fit: fit.shares(constants=["bus"]),
+        lambda fit: fit.shares(like="bus"),
+        lambda fit: cl.compare([fit]),
+        lambda fit: fit.data.query("cots > 3"),
+        lambda fit: fit.data.assign(cost=lambda table: table.cots),
+        lambda fit: long(fit.data.table, weight_kind="frequency"),
+    ],
+)
+def test_a_wrong_argument_gets_a_message(trips, call):
+    with pytest.raises(cl.ChoiceError):
+        call(cl.mnl("cost", long(trips)))

@@ -358,3 +358,42 @@ def test_a_withheld_point_is_drawn_as_such_and_not_as_a_value():
     np.testing.assert_array_equal(plt.gca().lines[0].get_ydata(), [np.nan, 2])
     assert [text.get_text().strip() for text in plt.gca().texts] == ["2/3"]
     plt.close()
+
+
+def write_probe(parameters, code):
+    cells = f'# %% tags=["parameters"]\nseed = 0\n{parameters}\n\n# %%\n'
+    Path("probe.py").write_text(f"{cells}import glob, pandas as pd, choicelens as cl\n{code}\n")
+
+
+@pytest.mark.parametrize(
+    ("parameter", "reading"),
+    [
+        ('region = "north"', 'pd.read_csv(f"waves/{region}.csv")'),
+        ('files = ["waves/north.csv"]', "pd.read_csv(files[0], engine='pyarrow')"),
+        ('pattern = "waves/*.csv"', "pd.concat(map(pd.read_csv, glob.glob(pattern)))"),
+    ],
+)
+def test_a_file_that_is_named_indirectly_is_watched(parameter, reading):
+    write_probe(parameter, f'cl.results.record("first", {reading})')
+    Path("waves").mkdir()
+    for value in (1, 22):
+        Path("waves/north.csv").write_text(f"value\n{value}\n")
+        assert main([*SWEEP, "seed=1"]) == 0
+        assert pd.read_csv("out/results.csv")["value"].tolist() == [value]
+
+
+def test_a_cleared_record_fails_its_point():
+    record = 'cl.results.record("first", pd.DataFrame({"a": [1]}))'
+    write_probe("", f"from IPython.display import clear_output\n{record}\nclear_output()")
+    assert main([*SWEEP, "seed=1"]) == 1
+    assert "was cleared" in next(Path("out").rglob("traceback.txt")).read_text()
+
+
+def test_values_arrive_as_they_were_typed():
+    row = '{"seen": [repr([term, wave, rate])]}'
+    write_probe(
+        'term = ""\nwave = None\nrate = 0.5', f'cl.results.record("t", pd.DataFrame({row}))'
+    )
+    fixed = ["-p", "wave", "2024_01", "-p", "rate", "-1e-3"]
+    assert main([*SWEEP, "term=bs(cost, df=4)", *fixed]) == 0
+    assert pd.read_csv("out/results.csv")["seen"][0] == "['bs(cost, df=4)', '2024_01', -0.001]"

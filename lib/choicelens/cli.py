@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from choicelens.errors import ChoiceError
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 1 if the input cannot be used."""
-    arguments = _parser().parse_args(argv)
+    arguments = _parser().parse_args(map(_shielded, sys.argv[1:] if argv is None else argv))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the letters of a name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -25,6 +26,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _shielded(argument: str) -> str:
+    """argparse takes `-1,-99` or `-1e-3` for an option, unless a space comes first."""
+    return re.sub(r"^(?=-\.?\d)", " ", argument)
+
+
+def _unshielded(argument: str) -> str:
+    return re.sub(r"^ (?=-\.?\d)", "", argument)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -77,6 +87,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "-p",
             nargs=2,
+            type=_unshielded,
             action="append",
             default=[],
             metavar=("NAME", "VALUE"),
@@ -91,8 +102,8 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--case",
         action="extend",
-        nargs="+",
-        metavar="COL",
+        type=_items,
+        metavar="COL[,COL]",
         help="the column, or columns together, that identify a choice; optional in a wide table",
     )
     fit.add_argument("--alt", help="column of alternatives; without it the table is read as wide")
@@ -110,7 +121,7 @@ def _parser() -> argparse.ArgumentParser:
         "--missing",
         action="append",
         metavar="[COL=]CODES",
-        help="codes for a blank, as --missing=-1,-99 or --missing age=999; empty if there are none",
+        help="codes for a blank, as -1,-99 or age=999; empty if there are none",
     )
     fit.add_argument(
         "--drop-incomplete", action="store_true", help="drop cases with a blank, and count them"

@@ -84,14 +84,15 @@ def named_by(parameters: dict[str, Any]) -> list[Path]:
 
     Downloads are not among them, since the library holds their checksums.
     """
-    texts = [x for x in parameters.values() if isinstance(x, str) and re.search(r"\w", x)]
+    texts = [text for text in _texts(parameters) if re.search(r"\w", text)]
     unchecked = [data_folder() / UNCHECKED] if parameters.get("source") == "real" else []
     return [*map(_expanded, texts), *unchecked]
 
 
 def watched_by(parameters: dict[str, Any]) -> list[str]:
-    """Where the kernel is to log what it opens, which tells `folder="."` from `sep="."`."""
-    paths = {_absolute(_expanded(text)) for text in _texts(parameters) if text.strip("/\\")}
+    """Where the kernel is to log what it opens: the working folder, and what parameters name."""
+    texts = [text for text in [".", *_texts(parameters)] if text.strip("/\\")]
+    paths = {_absolute(_expanded(text)) for text in texts}
     return sorted(map(str, paths))
 
 
@@ -119,6 +120,8 @@ def _stamps(path: Path, out: Path) -> Stamps:
     files: list[Path] = []
     with suppress(OSError):  # text that is too long to be a path
         files = sorted(path.rglob("*")) if path.is_dir() else [path] * path.is_file()
+        if not files and "*" in path.name:  # a pattern, such as `waves/*.csv`
+            files = sorted(path.parent.glob(re.sub(r"\*+", "*", path.name)))
     stamps = {}
     for file in files:
         own = file != path and ("__pycache__" in file.parts or file.resolve().is_relative_to(out))

@@ -1,7 +1,8 @@
 """An IPython kernel that logs which of the user's files a notebook uses, and whether it exits.
 
 It is run as a script beside a snapshot of any age, and so imports nothing from choicelens. Each
-line of the log is a JSON list: `["read", path, sha256]`, `["wrote", path]` or `["exited"]`.
+line of the log is a JSON list: `["read", path, sha256]`, `["wrote", path]`,
+`["recorded", name]` or `["exited"]`.
 """
 
 import hashlib
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 LOG_FILE, WATCHED_FILE = "kernel.jsonl", "watched.json"
+RECORD_EVENT = "choicelens.record"
 CODE_SUFFIXES = (".py", ".ipynb")
 
 
@@ -52,6 +54,8 @@ class UsageLog:
             self._use(arguments[0], writing=bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
         elif event == "os.rename":
             self._use(arguments[1], writing=True)
+        elif event == RECORD_EVENT:
+            self.add("recorded", arguments[0])
 
     def _use(self, name: Any, *, writing: bool) -> None:
         # An error here would be raised in the notebook. A descriptor, for one, has no path.
@@ -59,13 +63,18 @@ class UsageLog:
             path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100 (links stay as named)
             if path.startswith(self.installed) or "__pycache__" in path:
                 return
-            if not (path.endswith(CODE_SUFFIXES) or (path + os.sep).startswith(self.watched)):
+            if not (path.endswith(CODE_SUFFIXES) or self._is_watched(path + os.sep)):
                 return
             if writing:
                 self.add("wrote", path)
             elif Path(path).is_file() and (state := (path, stamp(Path(path)))) not in self.seen:
                 self.seen.add(state)  # first, since hashing opens the file too
                 self.add("read", path, sha256(Path(path)))
+
+    def _is_watched(self, path: str) -> bool:
+        """Hidden folders below a watched one hold caches and settings, and are left out."""
+        below = [path.removeprefix(root) for root in self.watched if path.startswith(root)]
+        return any(f"{os.sep}." not in os.sep + rest for rest in below)
 
 
 def _prefixes(folders: list[str]) -> tuple[str, ...]:

@@ -43,7 +43,7 @@ def grid_for(
 ) -> tuple[list[str], list[dict[str, Any]]]:
     """The names in some `NAME=V1,V2` grids, and their product with the fixed parameters."""
     varied = [
-        (name.strip(), [text.strip() for text in values.split(",")])
+        (name.strip(), [text.strip() for text in _split(values)])
         for name, _, values in (grid.partition("=") for grid in grids)
     ]
     texts = [*varied, *((name, [text]) for name, text in fixed)]
@@ -60,6 +60,17 @@ def grid_for(
         raise ChoiceError(f"The grid has {size:,} points, over the limit of {MOST_POINTS:,}.")
     points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     return [name for name, _ in varied], points
+
+
+def _split(values: str) -> list[str]:
+    """Split at the commas outside brackets, so that `bs(cost, df=4)` is one value."""
+    parts: list[str] = []
+    for piece in values.split(","):
+        if parts and sum(map(parts[-1].count, "([")) > sum(map(parts[-1].count, ")]")):
+            parts[-1] += f",{piece}"
+        else:
+            parts.append(piece)
+    return parts
 
 
 def _require_names(names: list[str], known: list[str]) -> None:
@@ -108,8 +119,10 @@ def _typed(name: str, text: str, types: set[str]) -> object:
 
 
 def _literal(text: str) -> object:
-    """Where no type is stated, a number is a number, as in papermill. `02139` stays text."""
+    """Where no type is stated, a plain number is a number. `02139` and `2024_01` stay text."""
     with suppress(SyntaxError, TypeError, ValueError):
-        if isinstance(value := ast.literal_eval(text), int | float) and "#" not in text:
+        if isinstance(value := ast.literal_eval(text), int | float) and not re.search(
+            "[#_xob]", text
+        ):
             return value
     return TRUTH_VALUES.get(text.lower(), text)

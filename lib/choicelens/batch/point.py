@@ -14,6 +14,7 @@ import papermill
 from nbformat import NotebookNode
 
 from choicelens.batch import executed, results
+from choicelens.batch.kernel import LOG_FILE
 from choicelens.batch.notebooks import Notebook
 from choicelens.batch.worker import REASON_FILE
 from choicelens.errors import ChoiceError
@@ -32,6 +33,7 @@ def main(folder: Path, parameters: dict[str, Any], *, progress: bool) -> int:
         cells = _execute(notebook, parameters, target, progress=progress)
         nbformat.write(executed.tidied(cells), target)
         tables = results.recorded_text(target)
+        _require_kept(tables, folder / LOG_FILE)
     except ChoiceError as error:
         (out / REASON_FILE).write_bytes(str(error).encode())
         print(COLOUR_CODES.sub("", str(error.__cause__ or "")).strip())
@@ -59,6 +61,15 @@ def _execute(
         raise ChoiceError(f"{error.ename}: {error.evalue}") from error
     except RuntimeError as error:
         raise ChoiceError(f"It was interrupted or ran out of memory: {error}") from error
+
+
+def _require_kept(tables: dict[str, Any], log: Path) -> None:
+    for kind, *names in map(json.loads, log.read_bytes().splitlines()):
+        if kind == "recorded" and names[0] not in tables:
+            raise ChoiceError(
+                f"The table `{names[0]}` was recorded, and then that output was cleared or "
+                "captured. Record it in a cell of its own."
+            )
 
 
 def _end_with_the_guard() -> None:

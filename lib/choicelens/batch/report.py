@@ -37,8 +37,8 @@ ERASED = """<h2>What was erased</h2>
 <p>The coefficients assume that the removed pixels affect utility only through the table's
 variables. Check that nothing else of value has gone.</p>"""
 FAVOURITES = """<h2>The pictures that the model likes most and least</h2>
-<p>These are ranked by the pictures' term, with the table's variables held fixed. A variable that is
-not identified has an arbitrary part in that term.</p>"""
+<p>These are ranked by the pictures' term, with the table's variables held fixed. It includes the
+effect of any variable that is not identified.</p>"""
 
 
 def prepare(folder: Path) -> None:
@@ -57,8 +57,8 @@ def prepare(folder: Path) -> None:
     storage.earlier_weights(folder)
     if (page := folder / REPORT_FILE).exists() and not storage.is_report(page):
         raise ChoiceError(
-            f"`{page}` is not a report of choicelens, and would be overwritten. Move it, or choose "
-            "another --out."
+            f"`{page}` is not a report of choicelens, or is edited, and would be overwritten. "
+            "Move it, or choose another --out."
         )
 
 
@@ -96,7 +96,7 @@ def write(folder: Path, before: Audit, after: Audit) -> Path:
     liked = "The pictures with the highest utility, and the lowest"
     parts += [FAVOURITES, _figure(lambda: plots.favourites(after.fit), liked), "</html>"]
     prepare(folder)
-    storage.write_atomically(folder / REPORT_FILE, "\n".join(parts).encode())
+    storage.write_atomically(folder / REPORT_FILE, storage.sealed("\n".join(parts).encode()))
     return folder / REPORT_FILE
 
 

@@ -1,6 +1,7 @@
 """How a notebook hands over its result, and shows the stored one from real data."""
 
 import platform
+import sys
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 from IPython.display import display
 
 from choicelens.batch import table_text
+from choicelens.batch.kernel import RECORD_EVENT
 from choicelens.checkout import course_folder
 from choicelens.errors import ChoiceError
 
@@ -39,6 +41,7 @@ def record(name: str, table: pd.DataFrame | pd.Series) -> None:
             "`record` takes a name and a DataFrame, and was given "
             f"`{type(name).__name__}` and `{type(table).__name__}`."
         )
+    sys.audit(RECORD_EVENT, name)  # so that a run notices if this output is cleared
     display({MEDIA_TYPE: {"name": name, **table_text.encode(pd.DataFrame(table))}}, raw=True)
 
 

@@ -64,8 +64,9 @@ def _encode_values(values: pd.Series | pd.Index) -> dict[str, Any]:
         categories = _encode_values(values.dtype.categories)
         codes = pd.Categorical(values).codes.tolist()
         return {"categories": categories, "ordered": values.dtype.ordered, "codes": codes}
+    cells = [str(cell) if isinstance(cell, dict) else cell for cell in values.tolist()]
     restorable = values.dtype.kind in "biufmM" or isinstance(values.dtype, pd.StringDtype)
-    return {"dtype": str(values.dtype) if restorable else "object", "values": values.tolist()}
+    return {"dtype": str(values.dtype) if restorable else "object", "values": cells}
 
 
 def _decode_values(column: dict[str, Any]) -> pd.Series:

@@ -9,6 +9,8 @@ from choicelens.data import names
 from choicelens.data.wide import Origin
 from choicelens.errors import ChoiceError, unknown
 
+ROW_IN_FILE = "row in file"  # the name of the index of a table that was read from one
+
 
 class Assignment(NamedTuple):
     """A column that was set by `assign`, for one alternative or, if that is None, for all."""
@@ -24,20 +26,38 @@ def meant_by(name: str, table: pd.DataFrame, origins: dict[str, Origin]) -> tupl
     """The column that a name stands for, and any alternative in it, as in `cost_rail`."""
     for variable, origin in origins.items():
         for alt, wide_name in origin.columns.items():
-            if names.among(name, [wide_name]) and len(origin.columns) > 1:
+            if names.among(name, [wide_name]):
                 return variable, alt
     return names.column(table, name).name if names.among(name, table.columns) else name, None
+
+
+def computed(values: Any, table: pd.DataFrame, aliases: dict[str, str]) -> Any:
+    """The values, or those of a function of the table, whose columns may have further names."""
+    if callable(values):
+        known = table.assign(**{alias: table[name] for alias, name in aliases.items()})
+        try:
+            values = values(known)
+        except KeyError as error:
+            raise unknown("column", error.args[0], known.columns) from error
+        except AttributeError as error:
+            if error.obj is not known:
+                raise
+            raise unknown("column", error.name, [*table, *aliases]) from error
+    if isinstance(values, pd.Series) and table.index.name == ROW_IN_FILE != values.index.name:
+        raise ChoiceError(
+            "These data are indexed by the rows of their file, and pandas would match that Series "
+            "to the wrong ones. Compute it from `data.table`, or pass `.to_numpy()` in its order."
+        )
+    return values
 
 
 def with_column(
     table: pd.DataFrame, name: Any, values: Any, rows: np.ndarray | None
 ) -> pd.DataFrame:
-    """A copy with a column set to some values or a function's: at these positions, or all."""
+    """A copy with a column set: at these positions, or at all."""
     changed = table.copy(deep=False)
     try:
-        changed[name] = values(table) if callable(values) else values
-    except KeyError as error:
-        raise unknown("column", error.args[0], table.columns) from error
+        changed[name] = values
     except ValueError as error:
         raise ChoiceError(f"`{name}` cannot be assigned: {error}") from error
     if rows is not None:

@@ -1,5 +1,6 @@
 """ChoiceData: a table of choices, checked and indexed by case and alternative."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,13 +11,13 @@ import pandas as pd
 from scipy import sparse
 
 from choicelens.data import names, slots
-from choicelens.data.assigning import Assignment, meant_by, with_column
+from choicelens.data.assigning import Assignment, computed, meant_by, with_column
 from choicelens.data.files.tables import TableSource
 from choicelens.data.images import IMAGE_SIZE, ImageFiles, Images, from_files
 from choicelens.data.layout import CHOSEN, MODE, Layout, WeightKind
 from choicelens.data.splitting import sides_by_picture
 from choicelens.data.wide import Origin
-from choicelens.errors import ChoiceError, bracketed, require_one_of
+from choicelens.errors import ChoiceError, bracketed, listing, require_one_of
 
 MOST_SHOWN = 12  # alternatives, when the data are printed
 
@@ -120,7 +121,7 @@ class ChoiceData:
         ChoiceData: 1 cases; alternatives bus, car
         """
         options = {name: value for name, value in locals().items() if name not in ("cls", "table")}
-        return cls.read(table, Layout(**options))
+        return cls.read(table, Layout(**options).checked())
 
     @classmethod
     def from_wide(
@@ -170,7 +171,8 @@ class ChoiceData:
             options["codes"], alts = pd.Index([*alts]).tolist(), [*alts.values()]
         listed = None if alts is None else pd.Index(alts).tolist()
         options.setdefault("case", None)
-        return cls.read(table, Layout(**options, alt=None, choice=choice, alts=listed, sep=sep))
+        layout = Layout(**options, alt=None, choice=choice, alts=listed, sep=sep)
+        return cls.read(table, layout.checked())
 
     @staticmethod
     def read(table: TableSource, layout: Layout) -> "ChoiceData":
@@ -336,17 +338,28 @@ class ChoiceData:
                 f"`{name}` gives the data their shape. Change it in the table, and read that "
                 "again with `from_long` or `from_wide`."
             )
-        rows = None if alt is None else self.rows[self.offers(alt)]
-        origins = dict(self.origins)
+        rows, aliases, origins = None, {}, dict(self.origins)
+        if alt is not None:
+            alt = self.alts[names.locate("alternative", alt, self.alts)]
+            rows = self.rows[self.offers(alt)]
+            aliases = {x.columns[alt]: key for key, x in origins.items() if alt in x.columns}
+        values = computed(values, self.table, aliases)
+        table = with_column(self.table, name, values, rows)
         if name in origins:
-            filled = [x for x in self.alts if alt is None or names.among(x, [alt])]
+            # A column that one alternative alone has is in the table under its own name too.
+            if (own := origins[name].columns.get(alt)) in table:
+                table = with_column(table, own, self._across_case(table[name], alt), None)
+            filled = self.alts if alt is None else [alt]
             origins[name] = origins[name].covering(name, filled, self.layout.sep)
-        return replace(
-            self,
-            table=with_column(self.table, name, values, rows),
-            origins=origins,
-            assigned=(*self.assigned, Assignment(str(name), alt)),
-        )
+        assigned = (*self.assigned, Assignment(str(name), alt))
+        return replace(self, table=table, origins=origins, assigned=assigned)
+
+    def _across_case(self, cells: pd.Series, alt: Any) -> Any:
+        """A wide table's column, with one alternative's value on every row of its case."""
+        source, own = np.arange(len(cells)), self.rows[self.alts.index(alt)]
+        both = self.available & (own >= 0)
+        source[self.rows[both]] = np.broadcast_to(own, both.shape)[both]
+        return cells.array[source]
 
     def labelled(self, label: str) -> Self:
         """A copy whose tables and figures say where the data come from."""
@@ -383,8 +396,15 @@ class ChoiceData:
 
     def query(self, condition: str) -> Self:
         """The cases in which some available row meets a `DataFrame.query` condition."""
-        meets = np.asarray(self.table.eval(condition, level=1), dtype=bool)
-        return self.take((meets[self.rows] & self.available).any(axis=0))
+        try:
+            meets = np.asarray(self.table.eval(condition, level=1), dtype=bool)
+        except (pd.errors.UndefinedVariableError, SyntaxError) as error:
+            columns = listing(self.table.columns, 30)
+            raise ChoiceError(f"`{condition}`: {error}. The columns are {columns}.") from error
+        # A column that was made in order to select by it has served, and is no scenario.
+        named = re.findall(r"\w+", condition)
+        data = replace(self, assigned=tuple(x for x in self.assigned if x.column not in named))
+        return data.take((meets[self.rows] & self.available).any(axis=0))
 
     def without(self, *alts: Any) -> Self:
         """The choices made among the other alternatives: those who chose these are left out."""
@@ -393,18 +413,26 @@ class ChoiceData:
             raise ChoiceError("An alternative cannot be dropped from data with images.")
         kept = [alt for j, alt in enumerate(self.alts) if j not in gone]
         width = None if self.packed is None else len(self.packed)
-        return self.rearranged(kept, width).take(~np.isin(self.choices, gone))
+        data = self.rearranged(kept, width)
+        if not names.among(self.layout.opt_out, kept):
+            data = replace(data, layout=replace(self.layout, opt_out=None, adds_opt_out=False))
+        return data.take(~np.isin(self.choices, gone))
 
-    def rearranged(self, alts: list[Any], width: int | None = None) -> Self:
+    def rearranged(
+        self, alts: list[Any], width: int | None = None, *, reserved: bool = False
+    ) -> Self:
         """The same cases with a slot for each of `alts`, or packed into `width` slots.
 
         An alternative that is not listed becomes unavailable. The caller must drop its choosers.
+        With `reserved`, the first packed slot is kept for the first of `alts`.
         """
         if width is None and self.packed is None and alts == self.alts:
             return self
         slots.check_size(len(self), width or len(alts), "Fit no constants: `... | 0`.")
         codes = np.broadcast_to(names.places(self.alts, alts)[self.alt_codes], self.rows.shape)
-        sources, filled = slots.sources_of(np.where(self.available, codes, -1), len(alts), width)
+        sources, filled = slots.sources_of(
+            np.where(self.available, codes, -1), len(alts), width, reserved=reserved
+        )
         return replace(
             self,
             alts=alts,

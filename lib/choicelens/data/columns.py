@@ -90,8 +90,7 @@ class Columns:
         # A long table's alternatives are in their own order already.
         alts = pd.Series(self.alts, dtype=object)
         order = alts.unique() if self.data.layout.alt else names.categories(pd.Series(self.alts))[1]
-        codes = np.broadcast_to(self.data.alt_codes, self.read_at.shape)[self.read_at]
-        codes = names.places(alts, order)[codes]
+        codes = self.by_entry(names.places(alts, order))
         return pd.Series(pd.Categorical.from_codes(codes, order), name=name)
 
     def holds_labels(self, name: str) -> bool:
@@ -107,22 +106,35 @@ class Columns:
     def numbers(self, name: str, *, vet: bool = False) -> np.ndarray:
         """A column as finite floats. With `vet`, a likely code for a missing value is refused."""
         values = self.floats(name)
-        low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
-        if not np.isfinite([low, high]).all():
+        if not np.isfinite(values.sum()):
             self.finite(values, name)
-        if vet and self.may_hide_codes(name):
-            code = missing.suspected_code(values, low, high)
-            if code is not None:
-                raise missing.refusal(code, name, self.describe(name, np.argmax(values == code)))
+        for entries in self._judged_together(name) if vet else ():
+            if (code := missing.suspected_code(values[entries])) is not None:
+                entry = np.arange(len(values))[entries][np.argmax(values[entries] == code)]
+                raise missing.refusal(code, name, self.describe(name, entry))
         return values
 
-    def may_hide_codes(self, name: str) -> bool:
-        """Whether the user has yet to say that every number in a column is a real value."""
-        if self.data.layout.missing is None:
-            return True
-        origin = self.data.origins.get(self._label(name))
-        known_as = [name, *(origin.columns.values() if origin else ())]
-        return all(missing.codes_for(self.data.layout.missing, x) != [] for x in known_as)
+    def _judged_together(self, name: str) -> list[Any]:
+        """The entries that may hide codes: all at once, and then each alternative's."""
+        doubted = self.may_hide_codes(name)
+        if self.data.packed is not None:
+            return [slice(None)] * bool(doubted.any())
+        ends = self._entries_a_slot.cumsum()
+        own = map(slice, (ends - self._entries_a_slot)[doubted], ends[doubted])
+        return [slice(None)] * bool(doubted.all()) + [*own]
+
+    @cached_property
+    def _entries_a_slot(self) -> np.ndarray:
+        return np.count_nonzero(self.read_at, axis=1)
+
+    def may_hide_codes(self, name: str) -> np.ndarray:
+        """For each alternative, whether the user has yet to say that all its numbers are real."""
+        declared = self.data.layout.missing
+        doubted = np.full(len(self.data.alts), missing.codes_for(declared, name) != [])
+        if declared and (origin := self.data.origins.get(self._label(name))) is not None:
+            own = (missing.codes_for(declared, origin.columns.get(x)) for x in self.data.alts)
+            doubted &= [codes != [] for codes in own]
+        return doubted
 
     def floats(self, name: str) -> np.ndarray:
         """A column as floats, with NaN for its blanks."""
@@ -152,6 +164,8 @@ class Columns:
                 f"{found} may have a decimal mark or a thousands separator, and no other cell of "
                 'that column settles it. Say which, as with `decimal="."` or `thousands="."`.'
             )
+        if marks := self.data.layout.marks:
+            found += f", read with the decimal mark `{marks.decimals[0]}`,"
         return ChoiceError(
             f"{found} is text, and not a plain number. Write numbers without units, and with one "
             "`decimal=` mark and `thousands=` separator; list a code for a blank in `missing=`; "
@@ -193,7 +207,8 @@ class Columns:
             "Fill it in, mark that alternative as unavailable, or read the data with "
             "`drop_incomplete=True` to drop such cases and count them."
         )
-        if self.only([alt]).read_at[self.read_at].sum() == (~good).sum() > 1:
+        own = self.only([alt]).read_at[self.read_at]
+        if own.sum() > 1 and np.array_equal(own, ~good):
             remedy = (
                 f"It is so for every `{alt}`. If that alternative has no attributes, read the data "
                 f"with `opt_out={alt!r}`. If it lacks this one alone, use `only({name}, ...)`."
@@ -209,6 +224,10 @@ class Columns:
         """Where an entry stands in the user's table."""
         slot, case = np.argwhere(self.read_at)[entry]
         return self.data.describe_cell(self._label(name), slot, case)
+
+    def by_entry(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each alternative to one for each entry."""
+        return np.broadcast_to(values[self.data.alt_codes], self.read_at.shape)[self.read_at]
 
     def grid(self, values: np.ndarray, fill: int = 0) -> np.ndarray:
         """Entries laid out as (slots, cases), with `fill` where nothing is read."""

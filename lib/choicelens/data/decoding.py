@@ -92,7 +92,10 @@ def _orientation(file: Image.Image) -> int:
 
     `ImageOps.exif_transpose` also writes every other tag back, and fails on one of an odd type.
     """
-    value = file.getexif().get(ExifTags.Base.Orientation, 1)
+    try:
+        value = file.getexif().get(ExifTags.Base.Orientation, 1)
+    except SyntaxError:  # Pillow's word for a damaged block, which viewers ignore too
+        return 1
     spellings = ((n, (n, str(n), bytes([n]))) for n in TO_UPRIGHT)
     return next((n for n, spelled in spellings if value in spelled), 1)
 
@@ -103,7 +106,7 @@ def _in_8_bits(file: ImageFile.ImageFile) -> Image.Image:
     file.load()
     if file.mode != "F" and not file.mode.startswith("I"):
         # Of 16-bit colour, Pillow keeps the high bytes.
-        if bits == 16 and np.asarray(file.convert("RGB")).max() < LEAST_PEAKS[65535] / 256:
+        if bits == 16 and _brightest(np.asarray(file.convert("RGB"))) < LEAST_PEAKS[65535] / 256:
             raise UnreadablePicture(UNKNOWN_SCALE)
         return file
     values = np.asarray(file)
@@ -130,14 +133,20 @@ def _white(values: np.ndarray, bits: int) -> int:
     """
     if bits == 12:
         return 2**12 - 1
-    lowest, peak = values.min(), values.max()
+    lowest, peak, bright = values.min(), values.max(), _brightest(values)
     for white in [65535] if bits == 16 else LEAST_PEAKS:
-        if lowest >= -OVERSHOOT * white and LEAST_PEAKS[white] <= peak <= (1 + OVERSHOOT) * white:
+        fits = lowest >= -OVERSHOOT * white and peak <= (1 + OVERSHOOT) * white
+        if fits and bright >= LEAST_PEAKS[white]:
             return white
     # Bytes that were widened to 16 bits are multiples of 257, however dark the picture.
     if lowest >= 0 and peak <= 65535 and not (values % 257).any():
         return 65535
     raise UnreadablePicture(UNKNOWN_SCALE)
+
+
+def _brightest(values: np.ndarray) -> float:
+    """The largest value, apart from a sensor's few hot pixels."""
+    return float(np.quantile(values, 0.999, method="lower"))
 
 
 def _on_white(image: Image.Image) -> Image.Image:

@@ -10,7 +10,7 @@ from choicelens.data import ids, missing, names, slots
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.layout import Layout
 from choicelens.data.wide import lengthen, unlisted
-from choicelens.errors import ChoiceError, listing, unknown
+from choicelens.errors import ChoiceError, listing
 
 TOO_LARGE = "Use fewer cases, or a sample of the alternatives of the largest ones."
 
@@ -44,27 +44,25 @@ def index_long(table: pd.DataFrame, layout: Layout) -> ChoiceData:
 
 
 def _with_opt_out(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, Layout]:
-    """Give each case a row for the opt-out, if the table has none and some case took it."""
+    """Give each case a row for the opt-out, if the table has none."""
     alt = names.column(table, layout.alt)
     _, alts = ids.alternatives(alt)
-    if names.among(layout.opt_out, alts) or not (layout.adds_opt_out or layout.choice):
+    if names.among(layout.opt_out, alts):
         return table, layout
     codes, _ = ids.coded(table, layout.case_columns)
     added = table.iloc[np.unique(codes, return_index=True)[1]].copy()
     added[alt.name] = layout.opt_out
+    offered = np.ones(len(table), bool)
     if layout.available is not None:
-        added[names.column(table, layout.available).name] = True
+        available = names.column(table, layout.available)
+        added[available.name], offered = True, names.flags(available) != 0
     if layout.choice is not None:
         choice = names.column(table, layout.choice)
-        answers = names.categories(choice)[1]
-        if not (taken := names.among(layout.opt_out, answers)) and not _are_flags(answers):
-            added[choice.name] = None
-        elif not taken:
+        if _are_flags(names.categories(choice)[1]):
             # A blank stays blank: nothing was chosen is not the same as nothing was answered.
-            added[choice.name] = np.bincount(codes, names.flags(choice)) == 0
-            taken = added[choice.name].any()
-        if not (taken or layout.adds_opt_out):
-            raise unknown("alternative", layout.opt_out, alts)
+            added[choice.name] = np.bincount(codes, np.where(offered, names.flags(choice), 0)) == 0
+        else:
+            added[choice.name] = None
     return pd.concat([table, added]), replace(layout, adds_opt_out=True)
 
 
@@ -75,7 +73,7 @@ def _are_flags(answers: list[Any]) -> bool:
 def index_wide(table: pd.DataFrame, layout: Layout) -> ChoiceData:
     """The data of a table that has a row for each case."""
     listed = layout.alts is not None
-    layout = _with_alternatives(table, layout)
+    layout = replace(_with_alternatives(table, layout), alts_listed=listed)
     alts = layout.alts or []
     slots.check_size(len(table), len(alts), TOO_LARGE)
     order = np.arange(len(table))
@@ -131,11 +129,18 @@ def _refuse_codes(found: np.ndarray, alts: list[Any], choice: pd.Series, layout:
     )
     numbers[names.places(alts, [layout.opt_out]) >= 0] = np.nan
     values = numbers[np.isfinite(numbers)]
-    if not len(values) or sorted(values) == [-1, 1]:
+    if sorted(values) == [-1, 1]:
         return
-    code = missing.suspected_code(values, values.min(), values.max())
+    code = missing.suspected_code(values)
     # Beside 0 and 1, or beside names, a -1 is more often no answer than a third alternative.
-    if code is None and np.isin(values[values < 0], missing.LOW_CODES).tolist() == [True]:
+    negatives = values[values < 0]
+    is_scale = len(negatives) > 1 and np.isin(-negatives, values).all()
+    if (
+        code is None
+        and len(negatives)
+        and np.isin(negatives, missing.LOW_CODES).all()
+        and not is_scale
+    ):
         code = values.min()
     if code is not None:
         row = choice.index[np.argmax(found == np.argmax(numbers == code))]

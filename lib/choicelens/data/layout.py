@@ -13,7 +13,7 @@ WeightKind = Literal["sampling", "frequency"]
 
 
 class IfPresent(str):
-    """A default column name, which a table that is only to be predicted may lack."""
+    """The name of a column or a sheet, which a table that is only to be predicted may lack."""
 
 
 CHOSEN, MODE = IfPresent("chosen"), IfPresent("mode")
@@ -34,6 +34,7 @@ class Layout:
     image_size: int = IMAGE_SIZE
     alts: list[Any] | None = None  # of a wide table
     codes: list[Any] | None = None  # how its choice column writes each of `alts`
+    alts_listed: bool = True  # by the user, and not gathered from the choices
     sep: str = "."
     opt_out: Any = None
     adds_opt_out: bool = False  # whether a long table has no rows of its own for it
@@ -59,6 +60,14 @@ class Layout:
                 raise ChoiceError(f"`{option}` must name one column.")
         object.__setattr__(self, "missing", as_codes(self.missing))
         _ = self.marks
+
+    def checked(self) -> "Layout":
+        """The layout that a user gave, unless one of its options would have no effect."""
+        if self.weight is None and self.weight_kind != "sampling":
+            raise ChoiceError("`weight_kind` needs `weight=`, the column of weights.")
+        if self.image is None and self.image_size != IMAGE_SIZE:
+            raise ChoiceError("`image_size` needs `image=`, the column of pictures.")
+        return self
 
     @property
     def marks(self) -> Marks:

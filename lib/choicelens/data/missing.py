@@ -12,12 +12,18 @@ from choicelens.errors import ChoiceError
 # One list for the whole table, or a list for each of some columns.
 Missing: TypeAlias = list[Any] | dict[str, list[Any]] | None
 
-# The habits of survey programs: a run of nines, with 8 and 7 at its end for kinds of refusal.
-NINES = [10**digits - less for digits in range(2, 11) for less in (1, 2, 3)]
-HIGH_CODES = np.array([9, 888, 8888, *NINES], float)
-LOW_CODES = -np.array([1, 2, 7, 8, 9, 66, 77, 88, 888, 8888, *NINES], float)
+# The habits of survey programs: a run of nines, its neighbours for kinds of refusal, a run of
+# another digit (77 and 88 in the European Social Survey), and small negative numbers.
+NINES = [10**digits - 1 for digits in range(2, 11)]
+RUNS = [nines // 9 * digit for nines in NINES for digit in (6, 7, 8)]
+NEIGHBOURS = [nines - less for nines in NINES for less in (1, 2, 3, 4)]
+FRACTIONS = [round(nines + part, 2) for nines in NINES[:4] for part in (0.9, 0.99)]
+HIGH_CODES = np.array([9, *NINES, *RUNS, *NEIGHBOURS, *FRACTIONS], float)
+LOW_CODES = -np.append(np.arange(1, 9), HIGH_CODES)
 GAP_RATIO = 3  # of the gap below a code to any other; a price list that doubles has a ratio of 2
 MANY_VALUES = 10
+# An experiment has few levels, and shows each about equally often. Missing values are rarer.
+MOST_LEVELS, EVEN_SHARE = 7, 0.7
 
 
 def as_codes(missing: Any) -> Missing:
@@ -57,46 +63,58 @@ def _is_code(cells: pd.Series, codes: list[Any]) -> np.ndarray:
     return names.recode(found, labels.tolist(), codes) >= 0
 
 
-def suspected_code(values: np.ndarray, low: float, high: float) -> float | None:
-    """A conventional code that stands apart from a column's other values, if there is one.
-
-    `low` and `high` are the column's extremes. A code can only be one of them.
-    """
+def suspected_code(values: np.ndarray) -> float | None:
+    """A conventional code that stands apart from a column's other values, if there is one."""
+    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
     if low not in LOW_CODES and high not in HIGH_CODES:
         return None
-    distinct = np.unique(values)
-    if low in LOW_CODES:
-        rest = distinct[~np.isin(distinct, LOW_CODES)]
-        # Effects coding, and a scale from -2 to 2, mirror their negative values.
-        mirrored = low == -high and np.array_equal(distinct, -distinct[::-1])
-        two_valued = len(distinct) == 2 and low > -9
-        if len(rest) and rest[0] >= 0 and not (mirrored or two_valued):
-            return low
-        if low < -9 and _apart(-distinct[::-1], -LOW_CODES):
-            return low
-    return high if high in HIGH_CODES and _apart(distinct, HIGH_CODES) else None
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) < 3:  # without the code, the column would not vary
+        return None
+    if low in LOW_CODES and _stray_negatives(distinct, counts):
+        return low
+    if low < -9 and _apart(-distinct[::-1], counts[::-1]):
+        return low
+    return high if _apart(distinct, counts) else None
 
 
-def _apart(distinct: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether the largest of some sorted values, with codes like it, lies far above the rest."""
-    top = distinct[-1]
-    rest = distinct[~(np.isin(distinct, codes) & (distinct > top - 3))]
-    if not len(rest):
+def _stray_negatives(distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether a column's negative values are all codes, in a column that is otherwise not so."""
+    negative = distinct < 0
+    if negative.all() or not np.isin(distinct[negative], LOW_CODES).all():
         return False
-    price_points = len(rest) > 1 and (rest[rest != 0] % 10 == 9).all()  # as in 19, 29, 99
-    if price_points or top - rest[-1] <= GAP_RATIO * np.diff(rest).max(initial=0):
-        return False
-    if top == 9:
-        return bool(rest[-1] <= 2 and len(rest) > 1)
-    return bool(top > 2 * rest[-1] or len(rest) >= MANY_VALUES)
+    # Effects coding and a scale from -2 to 2 are mirrored. A temperature runs on through zero.
+    mirrored = np.array_equal(distinct, -distinct[::-1])
+    runs_on = distinct[0] < -2 and distinct[negative.sum()] == 0 and negative.sum() == -distinct[0]
+    even = counts[negative].min() >= EVEN_SHARE * counts[~negative].mean()
+    designed = distinct[0] > -9 and len(distinct) <= MOST_LEVELS and even
+    return not (mirrored or runs_on or designed)
+
+
+def _apart(distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether the last few of some sorted values are codes, and lie far above the rest."""
+    for cut in range(len(distinct) - 1, 1, -1):
+        code, rest = distinct[cut], distinct[:cut]
+        if code not in HIGH_CODES:
+            break
+        price_points = (rest[rest != 0] % 10 == 9).all()  # as in 19, 29, 99
+        if price_points or code - rest[-1] <= GAP_RATIO * np.diff(rest).max():
+            continue
+        # One chooser may well be 97 where the next is 87, so such a value must recur.
+        likely = distinct[-1] in NINES or counts[cut:].sum() > counts.min()
+        far = rest[-1] <= 2 if code == 9 else code > 2 * rest[-1]
+        if far or (code > 9 and likely and cut >= MANY_VALUES):
+            return True
+    return False
 
 
 def unseen_code(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Which new values are codes, judged one by one against the range of the fitted values."""
-    reach = 2 * max(abs(low), abs(high))
-    below = (values < 0) & (low >= 0) | (values < min(-reach, -9))
-    above = values > max(reach, 9)
-    suspects = below | above
+    """Which new values are codes, as judged against the range of the fitted values."""
+    reach = max(2 * abs(low), 2 * abs(high), 9)
+    suspects = np.abs(values) > reach
+    # A discount may take values below zero, but then not only to codes.
+    if low >= 0 and np.isin(values[values < 0], LOW_CODES).all():
+        suspects |= values < 0
     suspects[suspects] = np.isin(values[suspects], np.append(LOW_CODES, HIGH_CODES))
     return suspects
 

@@ -35,9 +35,8 @@ def plain(label: object) -> Any:
 def locate(kind: str, name: Hashable, known: Iterable[Hashable]) -> int:
     """The position of a name among the known ones. An exact match beats a loose one."""
     options = list(known)
-    matches = [i for i, option in enumerate(options) if option == name] or [
-        i for i, option in enumerate(options) if spelling(option) == spelling(name)
-    ]
+    matches = [i for i, option in enumerate(options) if option == name]
+    matches = matches or np.flatnonzero(places(options, [name]) >= 0).tolist()
     if not matches:
         raise unknown(kind, name, options)
     if len(matches) > 1:
@@ -79,9 +78,24 @@ def _tidied(label: str) -> str:
 
 
 def places(labels: Iterable[Any], known: Iterable[Any]) -> np.ndarray:
-    """Each label's position among the known ones, or -1."""
+    """Each label's position among the known ones, or -1.
+
+    A file gives 2139 where a DataFrame had the text `02139`, so a number matches such text too.
+    """
+    labels, known = list(labels), list(known)
     place = {spelling(label): i for i, label in enumerate(known)}
-    return np.array([place.get(spelling(label), -1) for label in labels], np.intp)
+    found = np.array([place.get(spelling(label), -1) for label in labels], np.intp)
+    if (found < 0).any():
+        by_digits = {(isinstance(x, str), _digits(x)): i for i, x in enumerate(known) if _digits(x)}
+        for i in np.flatnonzero(found < 0).tolist():
+            found[i] = by_digits.get((not isinstance(labels[i], str), _digits(labels[i])), -1)
+    return found
+
+
+def _digits(label: object) -> str | None:
+    """The digits of a whole number, without leading zeros."""
+    text = spelling(label)
+    return (text.lstrip("0") or "0") if text.isdecimal() else None
 
 
 def recode(codes: np.ndarray, labels: list[Any], known: Iterable[Any]) -> np.ndarray:

@@ -14,10 +14,13 @@ SAMPLE_CELLS = 1000
 
 # In a template, `#` stands for a number: `15 min` is `# min`.
 NUMBER = r"[-+−]?[.,]?\d+(?:[.,'\s\xa0\u202f]\d+)*(?:[eE][-+]?\d+)?"
-CURRENCY = r"(?:[a-z]{0,2}[$€£¥₹]|usd|eur|gbp|chf|aud|cad|sek|nok|dkk|jpy|cny|inr|rs\.?|kr\.?)"
-UNIT = r"(?:[^\W\d_]|[°µ%$€£¥₹/.²³])+"
-BARE = re.compile(rf"[-−(]?{CURRENCY}?\s?#\s?[%$€£)-]?|#(:#){{1,2}}(\s?[ap]m)?")
-WITH_UNITS = re.compile(rf"(pt|{CURRENCY})?\s?(#\s?{UNIT},?\s?)+(#(:#){{0,2}})?")
+SYMBOLS = "$£¥\u20a0-\u20c0"  # the last are the block of currency signs
+CURRENCY_NAMES = r"usd|eur|gbp|chf|aud|cad|sek|nok|dkk|jpy|cny|inr|(?:rs|rp|kr)\.?"
+CURRENCY = rf"(?:[a-z]{{0,2}}[{SYMBOLS}]|{CURRENCY_NAMES})"
+UNIT = rf"(?:[^\W\d_]|[°µ%/.²³{SYMBOLS}])+"
+BARE = re.compile(rf"[-−(~]?{CURRENCY}?\s?#\s?([%){SYMBOLS}]|,?-)?|#(:#){{1,2}}(\s?[ap]m)?")
+WITH_UNITS = re.compile(rf"(pt|~|{CURRENCY})?\s?(#(\s?{UNIT}|,)(\s{UNIT}|,)*\s?)+(#(:#){{0,2}})?")
+BAND = re.compile(r"#th\b.*|.*#\D*\s(to|and|bis|à)\s\D*#.*")  # `5th grade`, `18 to 24`
 DATE = re.compile(r"\d{1,4}[-/]\d{1,2}[-/]\d{1,4}([ t]\d.*)?")
 
 
@@ -135,7 +138,7 @@ def looks_numeric(labels: pd.Series) -> np.ndarray:
     texts = [str(label).strip().casefold() for label in labels]
     templates = pd.Series([re.sub(NUMBER, "#", text) for text in texts], dtype=object)
     singular = templates.str.removesuffix("s")
-    recurs = singular.duplicated(keep=False) & (templates != "#th")
+    recurs = singular.duplicated(keep=False) & templates.map(BAND.fullmatch).isna()
     with_units = templates.map(WITH_UNITS.fullmatch).notna() & recurs
     bare = templates.map(BARE.fullmatch).notna()
     dates = np.array([DATE.fullmatch(text) is not None for text in texts], bool)
@@ -143,5 +146,9 @@ def looks_numeric(labels: pd.Series) -> np.ndarray:
 
 
 def mostly_numeric(codes: np.ndarray, labels: list[object]) -> bool:
-    """Whether most of a column's cells look like quantities. A few `n.a.` do not make it text."""
-    return bool(looks_numeric(pd.Series(labels, dtype=object))[codes].mean() > 0.5)
+    """Whether most of a column's cells, or of its many labels, look like quantities.
+
+    So neither a few `n.a.` nor a great many `Free` make it text.
+    """
+    numeric = looks_numeric(pd.Series(labels, dtype=object))
+    return bool(numeric[codes].mean() > 0.5 or (numeric.sum() > 3 and numeric.mean() > 0.5))

@@ -36,7 +36,7 @@ def packed_slots(cases: np.ndarray, alts: np.ndarray) -> np.ndarray:
 
 
 def sources_of(
-    codes: np.ndarray, alternatives: int, width: int | None
+    codes: np.ndarray, alternatives: int, width: int | None, *, reserved: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Lay a grid out anew: with a slot for each alternative, or packed into `width` slots.
 
@@ -45,6 +45,8 @@ def sources_of(
     """
     old, cases = np.nonzero(codes >= 0)
     new = codes[old, cases] if width is None else packed_slots(cases, codes[old, cases])
+    if reserved:  # a case that lacks the first alternative leaves its slot empty
+        new += (codes != 0).all(axis=0)[cases]
     first = np.where(codes >= 0, codes, alternatives).argmin(axis=0)
     sources = np.tile(first, (width or alternatives, 1))
     filled = np.zeros(sources.shape, bool)

@@ -38,7 +38,7 @@ class Input:
             reading_of(name, formula, data),
             Columns(data).besides(data.layout.opt_out),
         )
-        stepped = all(use.stepped for _, use in formula.uses_of(name))
+        stepped = formula.only_in_steps(name)
         is_numeric, extent = names.column(data.table, name).dtype.kind in "biuf", None
         if read.holds_labels(name) or (stepped and not is_numeric):
             levels: list[Any] | None = [*map(names.plain, read.categories(name).labels)]
@@ -69,7 +69,7 @@ class Sample:
     choices : str
         A fingerprint of who chose what.
     columns : list of str
-        The names of all the table's columns.
+        The names of all the table's columns, before and after stacking.
     replaced : list of str
         A wide table's variables that also had a plain column, which was set aside.
     assigned : list of str
@@ -95,13 +95,14 @@ class Sample:
         if data.weights is not None and data.layout.weight_kind == "sampling":
             effective_size = float(weights.sum() ** 2 / (weights @ weights))
         dropped = data.dropped if data.layout.drop_incomplete else None
+        stacked = [name for origin in data.origins.values() for name in origin.columns.values()]
         read = [name for name in formula.columns if not Columns(data).is_alt(name)]
         return cls(
             persons,
             effective_size,
             {} if dropped is None else dropped.to_dict(),
             _fingerprint(data),
-            [*map(str, data.table.columns)],
+            [*map(str, data.table.columns), *stacked],
             [name for name, origin in data.origins.items() if origin.replaced is not None],
             [*map(str, data.assigned)],
             {name: Input.of(name, formula, data) for name in read},

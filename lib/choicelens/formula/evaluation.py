@@ -115,10 +115,10 @@ class _Factor(Evaluator):
     def _has_label(self, name: str, label: str) -> np.ndarray:
         codes, labels = self.columns.categories(name)
         self._check_labels(f"`{name}` of", [label], labels)
-        if not self.learning and not any(isinstance(found, str) for found in labels):
+        if not self.learning and labels and not any(isinstance(found, str) for found in labels):
             # The column was text when fitted, such as `007`, and is now read as numbers.
             meant = pd.to_numeric(label, errors="coerce")
-            if np.isnan(meant := names.FLAGS.get(names.spelling(label), meant)) and labels:
+            if np.isnan(meant := names.FLAGS.get(names.spelling(label), meant)):
                 raise ChoiceError(
                     f"`{name}` held text such as `{label}` when fitted, and now holds "
                     f"`{labels[0]}`. Write it as it was."

@@ -18,7 +18,7 @@ from choicelens.formula.evaluation import Evaluator, State
 from choicelens.formula.expressions import STATEFUL
 from choicelens.formula.grammar import MAX_COEFFICIENTS
 from choicelens.formula.terms import Formula
-from choicelens.formula.variables import Expander, names_opt_out
+from choicelens.formula.variables import Expander, check_opt_out_terms, names_opt_out
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Specification:
         if base is None:
             base = names.categories(pd.Series(data.alts))[1][0]
         base = data.alts[names.locate("alternative", base, data.alts)]
+        if data.layout.opt_out is not None:
+            check_opt_out_terms(Formula.parse(formula), Columns(data))
         state: State = {} if constants else {"constants": False}
         if data.layout.opt_out is not None:
             state["opt_out"] = data.alts[
@@ -92,7 +94,7 @@ class Specification:
         generic = {
             name: _differences(grid, data) if differences else grid
             for name, grid in expander.variables(
-                formula.generic, has_constant=True, given=formula.chooser
+                formula.generic, has_constant=True, given=formula.chooser, has_alt=has_constants
             )
         }
         chooser, owners = {}, {}
@@ -143,13 +145,13 @@ class Specification:
             state.setdefault("lacking", {})[name] = idle
         return state.get("lacking", {}).get(name, [])
 
-    def base_first(self, column: str, levels: list[Any]) -> list[Any]:
-        """A column's levels, in the order of its dummies if it has any."""
+    def dummies_of(self, column: str, levels: list[Any]) -> list[Any] | None:
+        """A column's levels in the order of its dummies, if it has any."""
         for factor in Formula.parse(self.formula).factors:
             own = self.state.get("levels", {}).get(factor.text, [])
             if factor.columns == [column] and sorted(map(str, own)) == sorted(map(str, levels)):
                 return own
-        return levels
+        return None
 
     def check(self, coefficients: Sequence[str]) -> None:
         """Raise ValueError unless the state holds all that these coefficients were fitted with."""

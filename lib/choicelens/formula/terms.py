@@ -72,6 +72,10 @@ class Formula:
         uses = ((term, use) for term in self.terms for factor in term for use in factor.uses)
         return [(term, use) for term, use in uses if names.among(use.column, [column])]
 
+    def only_in_steps(self, column: str) -> bool:
+        """Whether a column is read only through comparisons and `C`, and so has no slope."""
+        return all(use.stepped for _, use in self.uses_of(column))
+
     def stands_alone(self, column: str) -> bool:
         """Whether a column meets no other, so that it must be an attribute of the alternatives."""
         uses = self.uses_of(column)

@@ -1,5 +1,6 @@
 """Expanding the terms of a formula into named variables."""
 
+import ast
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -47,13 +48,19 @@ class Expander:
         self.attributes = replace(evaluator, columns=evaluator.columns.besides(self.opt_out))
 
     def variables(
-        self, terms: list[Term], *, has_constant: bool, given: Sequence[Term] | None = None
+        self,
+        terms: list[Term],
+        *,
+        has_constant: bool,
+        given: Sequence[Term] | None = None,
+        has_alt: bool = False,
     ) -> Iterator[tuple[str, np.ndarray]]:
         """The named variables that some terms expand to.
 
         As in R, a categorical factor loses its first level when the rest of its term is in the
         model too, since all its levels would then add up to that. For generic terms, `given` lists
         the chooser's. A chooser's variable then counts as being in the model, as it cancels out.
+        With `has_alt`, each alternative has a constant, and so any function of `alt` is there too.
         """
         present = {_texts(term) for term in [*terms, *(given or ())]}
         present |= {frozenset()} if has_constant else set()
@@ -61,12 +68,16 @@ class Expander:
         for term in terms:
             texts, evaluator = _texts(term), self._evaluator_of(term)
             # `brand * income` includes `income`, which drops out of every comparison.
-            if texts <= cancelling and any(texts < x and x - cancelling for x in present):
+            idle = texts <= cancelling or texts in map(_texts, given or ())
+            if idle and any(texts < _texts(x) and _texts(x) - cancelling for x in terms):
                 continue
+            of_alt = {
+                x.text for x in term if has_alt and all(map(evaluator.columns.is_alt, x.columns))
+            }
             factors = []
             for factor in term:
                 rest = texts - {factor.text}
-                implied = rest in present or bool(rest and rest <= cancelling)
+                implied = rest in present or bool(rest and (rest <= cancelling or rest <= of_alt))
                 factors.append(_expand(factor, evaluator, drop_first=implied))
             self._count(math.prod(len(factor.labels) for factor in factors), term)
             for picks in product(*(range(len(factor.labels)) for factor in factors)):
@@ -114,6 +125,20 @@ def names_opt_out(term: Term, columns: Columns) -> bool:
         and any(use.only or columns.is_alt(use.column) for use in factor.uses)
         for factor in term
     )
+
+
+def check_opt_out_terms(formula: Formula, columns: Columns) -> None:
+    """Refuse `alt != 'car'`, which seems to hold of the opt-out, where terms leave that out."""
+    for term in formula.terms:
+        nodes = (node for factor in term for node in ast.walk(factor.tree))
+        for node in () if names_opt_out(term, columns) else nodes:
+            match node:
+                case ast.Compare(ast.Name(name), [ast.NotEq()]) if columns.is_alt(name):
+                    raise ChoiceError(
+                        f"`{ast.unparse(node)}` may or may not be meant for the opt-out, "
+                        f"`{columns.data.layout.opt_out}`. List the alternatives that are meant, "
+                        "as in `only(income, 'bus', 'rail')`."
+                    )
 
 
 def reading_of(

@@ -2,9 +2,11 @@
 
 A network has outputs for each place. With a few alternatives, each has its own. The items of a
 large catalogue have no constants, so they fill the places of their case in the order of their ids.
+An opt-out keeps the first place.
 """
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -26,8 +28,7 @@ def specify_for_network(
 ) -> tuple[ChoiceData, Specification, Likelihood]:
     """The data in their places, and the logit on x that the estimators begin with."""
     catalogue = _is_catalogue(Formula.parse(formula), data, pictures=pictures)
-    if not catalogue:
-        data = data.rearranged(data.alts)
+    data = _packed(data, data.layout.opt_out) if catalogue else data.rearranged(data.alts)
     specification, likelihood = specify(formula, data, base, constants=not catalogue)
     # The network can always add constants, so the checks must see them, whatever the formula says.
     design = likelihood.design
@@ -35,29 +36,42 @@ def specify_for_network(
     design = replace(design, chooser={CONSTANT: np.ones(len(data))} | design.chooser, owners=owners)
     if catalogue:
         places = [*range(len(data.rows))]
-        design = replace(design, alts=places, base=0, packed=None, owners={CONSTANT: []})
+        owners = {CONSTANT: [0] if specification.state.get("opt_out constant") else []}
+        design = replace(design, alts=places, base=None, packed=None, owners=owners)
     return data, specification, replace(likelihood, design=design)
 
 
 def _is_catalogue(formula: Formula, data: ChoiceData, *, pictures: bool) -> bool:
     if data.packed is None or len(data.alts) < CATALOGUE_FROM:
         return False
-    if formula.chooser or formula.specific or data.layout.opt_out is not None:
+    if formula.chooser or formula.specific:
         return False
     # An item that nobody chose has no finite constant, and its picture's effect takes that place.
     some_unchosen = not np.bincount(data.choices, minlength=len(data.alts)).all()
     return not formula.constants or (pictures and some_unchosen)
 
 
+def _packed(data: ChoiceData, opt_out: Any, places: int | None = None) -> ChoiceData:
+    reserved = opt_out is not None
+    is_item = np.ones(len(data.alts), bool)
+    if reserved:
+        is_item = names.places(data.alts, [opt_out]) < 0
+    needed = int((data.available & is_item[data.alt_codes]).sum(axis=0).max()) + reserved
+    if needed > (places := places or needed):
+        raise ChoiceError(
+            f"A case offers {needed} alternatives, and this L-MNL was fitted on {places} at most."
+        )
+    alts = [*[opt_out] * reserved, *compress(data.alts, is_item)]
+    return data.rearranged(alts, places, reserved=reserved)
+
+
 def aligned(data: ChoiceData, specification: Specification, places: int) -> ChoiceData:
     """New data, with their alternatives in the places where a fitted network knows them."""
     data = replace(data, chosen=None)
+    if data.layout.opt_out is not None and "opt_out" not in specification.state:
+        raise ChoiceError("This L-MNL was fitted without an opt-out, and has no constant for one.")
     if not specification.state.get("constants", True):
-        if (most := data.available.sum(axis=0).max()) > places:
-            raise ChoiceError(
-                f"A case offers {most} alternatives, and this L-MNL was fitted on {places} at most."
-            )
-        return data.rearranged(data.alts, places)
+        return _packed(data, specification.state.get("opt_out"), places)
     if (unknown := names.places(data.alts, specification.alts) < 0).any():
         raise ChoiceError(
             f"`{data.alts[unknown.argmax()]}` was not among the fitted alternatives. An L-MNL "

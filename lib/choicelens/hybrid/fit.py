@@ -159,12 +159,13 @@ class HybridFit(Fit):
 
     def as_seen(self, new: NewData = None) -> ChoiceData:
         """The data as the network sees them: erased, if the fitted pictures were."""
-        return self._utility.as_seen(self._read(new, choice=None))
+        return self._utility.as_seen(self._usable(self._read(new, choice=None)))
 
     def neural_term(self, new: NewData = None) -> pd.DataFrame:
         """What the network adds to each utility, cases by alternatives.
 
-        Only differences within a case mean anything, so each case's mean is taken off.
+        Only differences within a case mean anything, so each case's mean is taken off. The effect
+        of a withheld variable cannot be told from the network's, and so is included.
         """
         data, term = self._neural_term(new)
         return data.by_alternative(term)
@@ -172,7 +173,7 @@ class HybridFit(Fit):
     def _neural_term(self, new: NewData) -> tuple[ChoiceData, np.ndarray]:
         """The aligned data, and their (slots, cases) term."""
         data = self._aligned(self._scenario(new, None, None, ()).data)
-        term, _ = self._utility(0 * self._variables(data), data)
+        term, _ = self._utility(self._variables(data) * ~self.identified.to_numpy(), data)
         return data, centred(term[..., None], data.available.T)[..., 0].T
 
     def _notes(self) -> list[str]:

@@ -68,7 +68,8 @@ def lmnl(
         `"joint"` trains both parts together as Sifringer and Alahi do, and returns numbers whether
         or not they mean anything. The last two are their baselines, trained in the same way.
     profile : {"quick", "full", "paper"}, default "quick"
-        `"paper"` selects their ResNet18 recipe.
+        `"paper"` selects their ResNet18 recipe. The other two are the same here, and differ
+        only in how much data a notebook uses.
     cov : {"classical", "robust", "cluster"}, optional
         As in `cl.mnl`.
     seed : int, default 0

@@ -83,7 +83,11 @@ def table_variables(formula: str, data: ChoiceData) -> dict[str, np.ndarray]:
     """Each variable of a formula as (cases, alternatives), whichever part it stands in."""
     parsed, state = Formula.parse(formula), {"opt_out": data.layout.opt_out}
     expander = Expander(Evaluator(Columns(data), state, learning=True))
-    grids = dict(expander.variables(parsed.generic, has_constant=True, given=parsed.chooser))
+    grids = dict(
+        expander.variables(
+            parsed.generic, has_constant=True, given=parsed.chooser, has_alt=parsed.constants
+        )
+    )
     for part in (parsed.chooser, parsed.specific):
         grids |= dict(expander.variables(part, has_constant=True))
     return {name: grid.T for name, grid in grids.items()}

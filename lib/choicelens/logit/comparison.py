@@ -17,6 +17,8 @@ from choicelens.logit.tables import Report
 
 def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
     """A regression table with a column for each named fit, from choicelens or statsmodels."""
+    if not isinstance(fits, Mapping) or not fits:
+        raise ChoiceError('Give each fit a name: `cl.compare({"small": one, "large": other})`.')
     columns = {}
     for name, fit in fits.items():
         cells = [

@@ -14,7 +14,7 @@ from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns
 from choicelens.data.files.tables import TableSource
-from choicelens.data.layout import Layout
+from choicelens.data.layout import IfPresent, Layout
 from choicelens.errors import ChoiceError, IdentificationError, bracketed, listing
 from choicelens.estimation import vetting
 from choicelens.estimation.effects import Response
@@ -26,7 +26,7 @@ from choicelens.formula.variables import complete_cases, reading_of
 from choicelens.logit import storage
 from choicelens.logit.covariance import AMPLE_FREEDOM, DESCRIPTIONS, Variance
 from choicelens.logit.likelihood import log_probabilities
-from choicelens.logit.scenario import Scenario
+from choicelens.logit.scenario import Scenario, by_name
 from choicelens.logit.tables import Report
 
 NewData: TypeAlias = ChoiceData | TableSource | None
@@ -225,7 +225,7 @@ class Fit:
 
     def score(self, new: NewData = None) -> pd.Series:
         """Log-likelihood, mean loss (minus the log-likelihood a case) and accuracy."""
-        data = self._read(new)
+        data = self._usable(self._read(new))
         log_p = self._predictor(Scenario(data))(self.params.to_numpy())
         weights, of_chosen = data.case_weights, log_p[data.chosen_slots, np.arange(len(data))]
         best = log_p == log_p.max(axis=0)
@@ -285,7 +285,7 @@ class Fit:
             If the model does not read the column, or reads it as categories.
         """
         facts, response = self._response(column, new)
-        if facts.extent is None:
+        if facts.extent is None or self._dummies_of(response.column, facts):
             raise ChoiceError(f"`{column}` holds categories. Use `marginal_effects`.")
         return response.elasticities()
 
@@ -310,11 +310,10 @@ class Fit:
             If the model does not read the column, or it has neither a slope nor a few levels.
         """
         facts, response = self._response(column, new)
-        uses = self._formula.uses_of(column)
         if facts.levels is not None:
-            levels = self.specification.base_first(response.column, facts.levels)
+            levels = self._dummies_of(response.column, facts) or facts.levels
             return response.switches(levels, merge=facts.extent is not None)
-        if facts.extent is None or all(use.stepped for _, use in uses):
+        if facts.extent is None or self._formula.only_in_steps(column):
             raise ChoiceError(
                 f"`{column}` enters the utility only in steps, so it has no slope, and it has too "
                 "many values to list. Compare the `shares` of two scenarios instead."
@@ -361,34 +360,41 @@ class Fit:
             if self.data is None:
                 raise ChoiceError("A saved fit holds no data. Pass the data to use.")
             return self.data
-        if not isinstance(new, ChoiceData):
-            new = ChoiceData.read(new, replace(self.layout, person=None, **changes))
-        data = complete_cases(self._formula, self.specification.with_opt_out(new))
+        if isinstance(new, ChoiceData):
+            vetting.check_alternatives(new, self.specification.alts, self.layout)
+        else:
+            sheet = self.layout.sheet and IfPresent(self.layout.sheet)
+            new = ChoiceData.read(new, replace(self.layout, person=None, sheet=sheet, **changes))
+        return self.specification.with_opt_out(new)
+
+    def _usable(self, data: ChoiceData) -> ChoiceData:
+        """New data with their values checked, and their incomplete cases dropped if they say so."""
+        if data is self.data:
+            return data
+        data = complete_cases(self._formula, data)
         if self.sample is not None:
-            vetting.check_codes(data, self._formula, self.sample)
+            vetting.check_values(data, self._formula, self.sample)
         return data
 
     def _scenario(
-        self,
-        new: NewData,
-        constants: Mapping[Any, float] | None,
-        like: Mapping[Any, Any] | None,
-        remove: Sequence[Any],
-        **changes: Any,
+        self, new: NewData, constants: Any, like: Any, remove: Any, **changes: Any
     ) -> Scenario:
-        layout = self.layout
+        layout, constants, like = (
+            self.layout,
+            by_name("constants", constants),
+            by_name("like", like),
+        )
         if layout.alts is not None:  # a wide table shows a new alternative only if told of it
-            named = dict.fromkeys([*(constants or ()), *(like or ())])
-            added = [alt for alt in named if not names.among(alt, layout.alts)]
+            added = [alt for alt in constants | like if not names.among(alt, layout.alts)]
             changes |= {"alts": layout.alts + added, "codes": layout.codes and layout.codes + added}
         data = self._read(new, choice=None, **changes)
         scenario = Scenario(data, constants, like, remove)
         if data is not self.data:
-            stand_ins = scenario.stand_ins(self.specification.alts)
-            others = self._network_columns
-            vetting.check_assignments(data, stand_ins, self._formula, others, self.sample)
+            scenario.data = self._usable(scenario.data)  # now that some alternatives are removed
+            read = (scenario.stand_ins(self.specification.alts), self._formula)
+            vetting.check_assignments(data, *read, self._network_columns, self.sample)
             if self.sample is not None:
-                vetting.check_added_columns(data, self.sample)
+                vetting.check_added_columns(data, *read, self.sample)
         return scenario
 
     def _shares(self, new: NewData, *options: Any) -> tuple[pd.Index, Predictor]:
@@ -414,6 +420,10 @@ class Fit:
             utilities=lambda moved: self._utilities(Scenario(moved))(theta),
             probabilities=lambda utilities: np.exp(kernel(utilities, theta)),
         )
+
+    def _dummies_of(self, column: str, facts: Input) -> list[Any] | None:
+        """A column's levels with the base first, if the formula makes a dummy of each."""
+        return facts.levels and self.specification.dummies_of(column, facts.levels)
 
     def _delta_method(
         self, values: pd.Series, slopes: np.ndarray, places: Any, alpha: float

@@ -37,6 +37,8 @@ def lr_test(restricted: Fit, full: Fit) -> pd.Series:
     foreign = _variables_beyond(full, restricted) + _nests_beyond(full, restricted)
     if df == 0 or foreign or statistic < -1e-6:
         detail = f": the larger lacks {listing(foreign)}" if foreign else ""
+        if foreign and (full.data is None or restricted.data is None):
+            detail += ", as far as the names in a saved fit can show"
         raise ChoiceError(f"Neither model is a special case of the other{detail}. Compare `aic`.")
     return _chi_squared(max(statistic, 0), df)
 
@@ -110,7 +112,7 @@ def _same_sample(one: Fit, other: Fit) -> bool:
     # With the data at hand, their values are compared through the variables that they make.
     ours, theirs = one.data, other.data
     return (
-        ours.cases.equals(theirs.cases)
+        len(ours) == len(theirs)
         and np.allclose(ours.case_weights, theirs.case_weights)
         and np.array_equal(names.recode(ours.choices, ours.alts, theirs.alts), theirs.choices)
     )

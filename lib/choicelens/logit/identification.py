@@ -16,8 +16,8 @@ def check_alternatives(likelihood: Likelihood) -> None:
     """Refuse constants when an alternative is never chosen, since one would run to infinity."""
     design = likelihood.design
     times = np.bincount(likelihood.choices, likelihood.weights, len(design.alts))
-    if CONSTANT in design.chooser and CONSTANT not in design.owners and not times.all():
-        never = [alt for alt, count in zip(design.alts, times, strict=True) if not count]
+    having = design.owners.get(CONSTANT, range(len(times))) if CONSTANT in design.chooser else []
+    if never := [design.alts[j] for j in having if not times[j]]:
         raise IdentificationError(
             f"Nobody chose {listing(never)}: an alternative that is never chosen has no finite "
             f"constant. Drop it with `data.without({never[0]!r})`, or fit no constants: `... | 0`."

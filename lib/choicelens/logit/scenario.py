@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pandas.api.types import is_list_like
 
 from choicelens.data import names
@@ -12,6 +14,13 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
 from choicelens.formula.design import CONSTANT
 from choicelens.formula.specification import Specification
+
+
+def by_name(option: str, given: Any) -> dict[Any, Any]:
+    """An option that maps alternatives to something, as a dict."""
+    if given is not None and not isinstance(given, Mapping | pd.Series):
+        raise ChoiceError(f"`{option}` must be a mapping, with an alternative's name as each key.")
+    return {} if given is None else dict(given)
 
 
 class Scenario:
@@ -27,11 +36,11 @@ class Scenario:
         def position(alt: Any) -> int:
             return names.locate("alternative", alt, data.alts)
 
-        self.constants = {position(alt): float(value) for alt, value in (constants or {}).items()}
+        self.constants = {position(alt): value for alt, value in (constants or {}).items()}
         self.like = {position(alt): model for alt, model in (like or {}).items()}
         removed = [position(alt) for alt in (remove if is_list_like(remove) else [remove])]
         self.offered = ~np.isin(np.arange(len(data.alts)), removed)
-        if not np.isfinite([*self.constants.values()]).all():
+        if not all(isinstance(x, Real) and np.isfinite(x) for x in self.constants.values()):
             raise ChoiceError("Each of `constants` must be a finite number.")
         if removed:
             kept = data.available & self.offered[data.alt_codes]

@@ -28,6 +28,7 @@ CHECKSUM = "sha256"
 REPORT_FILE = "report.html"
 # Every release has begun its report so, which tells it from a user's own page.
 REPORT_START = '<!doctype html><html lang="en"><meta charset="utf-8"><title>choicelens report'
+SEAL_START = b"\n<!-- sha256 "
 SCALARS = ("cov_type", "llf", "llnull", "nobs", "label")
 
 
@@ -63,14 +64,15 @@ def write(
         "weights_sha256": digest,
     }
     document = json.loads(json.dumps(document, default=_plain, allow_nan=False))
-    text = json.dumps(document | {CHECKSUM: _checksum(document)}, indent=1)
+    content = json.dumps(document | {CHECKSUM: _checksum(document)}, indent=1).encode()
     earlier_digest = earlier_weights(folder)
+    replaces_another = (folder / FIT_FILE).exists() and (folder / FIT_FILE).read_bytes() != content
     folder.mkdir(parents=True, exist_ok=True)
     # The weights are named by their content and the JSON is replaced last, in one step.
     if weights:
         write_atomically(folder / _weights_file(str(digest)), weights)
-    write_atomically(folder / FIT_FILE, text.encode())
-    if is_report(folder / REPORT_FILE):  # it describes the earlier fit
+    write_atomically(folder / FIT_FILE, content)
+    if replaces_another and is_report(folder / REPORT_FILE):  # it describes that one
         (folder / REPORT_FILE).unlink()
     if earlier_digest and earlier_digest != digest:
         (folder / _weights_file(earlier_digest)).unlink(missing_ok=True)
@@ -143,8 +145,16 @@ def earlier_weights(folder: Path) -> str | None:
 
 
 def is_report(path: Path) -> bool:
-    """Whether this file is a report that choicelens wrote."""
-    return path.is_file() and path.read_bytes().startswith(REPORT_START.encode())
+    """Whether this file is a report that choicelens wrote, and that nobody has added to."""
+    content = path.read_bytes() if path.is_file() else b""
+    page, seal, _ = content.partition(SEAL_START)
+    whole = content == sealed(page) if seal else page.endswith(b"</html>")  # 0.1.0 set no seal
+    return whole and page.startswith(REPORT_START.encode())
+
+
+def sealed(page: bytes) -> bytes:
+    """A report with its digest at the end, so that an edit shows."""
+    return page + SEAL_START + hashlib.sha256(page).hexdigest().encode() + b" -->"
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -50,12 +50,12 @@ def heat_maps(
     gallery(lit, captions, title=title, columns=len(lit) // len(maps))
 
 
-def erased(data: ChoiceData, cases: Sequence[int] = (0, 1, 2, 3)) -> None:
-    """Some pictures before `cl.erase`, with its masks, and after."""
+def erased(data: ChoiceData, cases: Sequence[int] | None = None) -> None:
+    """Some pictures before `cl.erase`, with its masks, and after. By default, the first four."""
     images: Any = data.images
     if not hasattr(images, "original"):
         raise ChoiceError("Nothing has been erased from these data.")
-    some = np.array(cases)
+    some = np.arange(min(4, len(data))) if cases is None else np.array(cases)
     before, after = images.original.pixels(some)[:, 0], images.pixels(some)[:, 0]
     masked = np.where(images.masks(some)[:, 0, ..., None], before // 3, before)
     gallery(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import matplotlib.pyplot as plt
 import numpy as np
 
+from choicelens.data.arguments import whole_number
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
 from choicelens.plots.style import (
@@ -53,7 +54,7 @@ def scenes(shown: Mapping[str, ChoiceData], cases: Sequence[int], *, title: str)
 
 def favourites(fit: "HybridFit", data: ChoiceData | None = None, count: int = 6) -> None:
     """The pictures to which the network gives the highest utility, and the lowest."""
-    data = fit.as_seen(data)
+    data, count = fit.as_seen(data), whole_number("count", count)
     if data.images is None:
         raise ChoiceError("These data have no images.")
     data, by_slot = fit._neural_term(data)

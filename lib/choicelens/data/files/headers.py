@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from choicelens.data.names import locate, spelling
+from choicelens.data.assigning import ROW_IN_FILE
+from choicelens.data.missing import Missing, codes_for
+from choicelens.data.names import categories, locate, spelling
+from choicelens.data.numbers import mostly_numeric
 from choicelens.errors import ChoiceError
 
 SEPARATORS = ",;\t| "
@@ -68,6 +71,18 @@ def find_header(head: bytes, expected: Sequence[str]) -> Header:
 
     best = max(candidates, key=rank, default=Header([], ",", 0, 0))
     return best._replace(cells=checked(best.cells, expected))
+
+
+def numbered(table: pd.DataFrame, start: int) -> pd.DataFrame:
+    """The table, indexed by each row's number in its file."""
+    return table.set_axis(pd.Index(table.index + start, name=ROW_IN_FILE))
+
+
+def keeps_words(cells: pd.Series, missing: Missing) -> bool:
+    """Whether `NA` is a label in this column: it holds words, and is said to have no codes."""
+    if codes_for(missing, cells.name) != [] or cells.dtype.kind != "O":
+        return False
+    return not mostly_numeric(*categories(cells[~cells.isin(BLANKS)].dropna()))
 
 
 def further_header_rows(table: pd.DataFrame) -> int:

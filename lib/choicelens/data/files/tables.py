@@ -11,11 +11,11 @@ import pandas as pd
 
 from choicelens.data import names, numbers
 from choicelens.data.files import archives
-from choicelens.data.files.headers import further_header_rows
+from choicelens.data.files.headers import further_header_rows, numbered
 from choicelens.data.files.text import read_text
 from choicelens.data.files.workbooks import read_workbook
 from choicelens.data.ids import exact_ids
-from choicelens.data.layout import Layout
+from choicelens.data.layout import IfPresent, Layout
 from choicelens.data.missing import blanked
 from choicelens.errors import ChoiceError
 
@@ -74,7 +74,7 @@ def _read_file(path: Path, layout: Layout) -> pd.DataFrame:
             "or read it with pandas and pass the DataFrame."
         )
     reader = READERS.get(path.suffix.lower(), read_text)
-    if layout.sheet is not None and reader is not read_workbook:
+    if layout.sheet and not isinstance(layout.sheet, IfPresent) and reader is not read_workbook:
         raise ChoiceError(f"`sheet` is for workbooks, and `{path}` is not one.")
     archives.check_size(path, path.stat().st_size)
     try:
@@ -101,7 +101,7 @@ def _read_stata(path: Path, layout: Layout) -> pd.DataFrame:
     for name, cells in table.select_dtypes("category").items():
         if not all(isinstance(label, str) for label in cells.cat.categories):
             table[name] = cells.astype(object)
-    return table.set_axis(table.index + 1)
+    return numbered(table, 1)
 
 
 def _with_index_as_columns(table: pd.DataFrame, required: list[str]) -> pd.DataFrame:

@@ -11,7 +11,14 @@ import pandas as pd
 
 from choicelens.data import names
 from choicelens.data.files import archives
-from choicelens.data.files.headers import BLANKS, HEAD_BYTES, Header, find_header
+from choicelens.data.files.headers import (
+    BLANKS,
+    HEAD_BYTES,
+    Header,
+    find_header,
+    keeps_words,
+    numbered,
+)
 from choicelens.data.layout import Layout
 from choicelens.data.numbers import SAMPLE_CELLS, proves_decimal_point
 from choicelens.errors import ChoiceError
@@ -38,13 +45,17 @@ def read_text(path: Path, layout: Layout) -> pd.DataFrame:
         doubtful = [name for name in doubtful if not proves_decimal_point(top[name])]
     if doubtful and layout.marks.decimals != ["."]:
         table[doubtful] = _parsed(content, header, dtype=str, usecols=doubtful)[doubtful]
-    table.index += header.lines + 1
+    if worded := [name for name in table if keeps_words(table[name], layout.missing)]:
+        table[worded] = _parsed(content, header, dtype=str, usecols=worded, blanks=[""])[worded]
+    table = numbered(table, header.lines + 1)
     if b'"' in content:
         _refuse_swallowed_rows(path, table, header.separator)
     return table
 
 
-def _parsed(content: bytes, header: Header, **options: Any) -> pd.DataFrame:
+def _parsed(
+    content: bytes, header: Header, blanks: list[str] = BLANKS, **options: Any
+) -> pd.DataFrame:
     body = io.BytesIO(content)
     body.seek(header.size)
     # pandas only warns of rows that are longer than the header, and drops their last cells.
@@ -53,7 +64,7 @@ def _parsed(content: bytes, header: Header, **options: Any) -> pd.DataFrame:
             body,
             sep=header.separator,
             names=header.cells,
-            na_values=BLANKS,
+            na_values=blanks,
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,

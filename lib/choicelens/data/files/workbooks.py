@@ -7,11 +7,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from choicelens.data import names
 from choicelens.data.files import archives, headers
-from choicelens.data.layout import Layout
+from choicelens.data.layout import IfPresent, Layout
 from choicelens.errors import ChoiceError, listing
 
 MAX_SHEET_CELLS = 50_000_000
@@ -34,8 +35,9 @@ def read_workbook(path: Path, layout: Layout) -> pd.DataFrame:
         archives.check_size(path, sum(member.file_size for member in archive.infolist()))
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        if layout.sheet is not None:
-            titles = [sheet.title for sheet in book.worksheets]
+        titles = [sheet.title for sheet in book.worksheets]
+        optional = isinstance(layout.sheet, IfPresent) and not names.among(layout.sheet, titles)
+        if layout.sheet is not None and not optional:
             sheets = [book.worksheets[names.locate("sheet", layout.sheet, titles)]]
         best = _best([_candidate(sheet, layout.required) for sheet in sheets], path)
         rows = list(islice(_rows(best.sheet), best.line, None))
@@ -43,8 +45,9 @@ def read_workbook(path: Path, layout: Layout) -> pd.DataFrame:
     header = [*_texts(rows[0]), *[""] * (width - len(rows[0]))] if rows else []
     columns = headers.checked(header, layout.required)
     table = pd.DataFrame(rows, dtype=object).iloc[1:].set_axis(columns, axis=1)
-    table.index += best.line + 1
-    return table.mask(table.isin(headers.BLANKS)).infer_objects()
+    worded = [headers.keeps_words(cells, layout.missing) for _, cells in table.items()]
+    blank = table.isin(headers.BLANKS) & ~np.array(worded)
+    return headers.numbered(table.mask(blank).infer_objects(), best.line + 1)
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
