@@ -130,3 +130,11 @@ def test_the_favourites_of_a_catalogue_include_what_is_withheld(tmp_path):
     shown = [stars[int(ax.get_title().split(":")[0])] for ax in plt.gcf().axes]
     plt.close()
     assert min(shown[:2]) > max(shown[2:])
+
+
+def test_an_opt_out_does_not_borrow_an_items_picture():
+    table = make_catalogue(200, 4, 50).assign(photo=lambda t: t["item"])
+    data = long(table[table["place"] > 0], alt="item", opt_out="none")
+    features = pd.DataFrame(np.eye(50)).rename_axis("photo")
+    with pytest.raises(cl.ChoiceError, match="`none` has no rows, and so no picture"):
+        cl.lmnl("price | 0", data, embeddings=features)

@@ -115,6 +115,11 @@ def picture_cells(data: ChoiceData, columns: list[str]) -> tuple[np.ndarray, lis
     scenes = shown.max(axis=1, keepdims=True)
     if ((shown == scenes) | ~data.available).all():
         return scenes.transpose(2, 0, 1), list(distinct)
+    if data.layout.adds_opt_out:  # its rows are copies, and would show another's picture
+        raise ChoiceError(
+            f"The opt-out `{data.layout.opt_out}` has no rows, and so no picture. Give it a row in "
+            "each case, with a plain picture of its own."
+        )
     return data.on_offer(shown.transpose(2, 0, 1)), list(distinct)
 
 

@@ -36,8 +36,9 @@ class Encoding:
                 distinct = np.unique(_finite_numbers(table, name))
                 knots[name] = np.quantile(distinct, np.linspace(0, 1, pieces + 1))
                 continue
-            codes, categories[name] = names.categories(values)
-            if values.dtype != "category" and mostly_numeric(codes[codes >= 0], categories[name]):
+            codes, labels = names.categories(values)
+            categories[name] = [labels[code] for code in pd.unique(codes[codes >= 0])]
+            if values.dtype != "category" and mostly_numeric(codes[codes >= 0], labels):
                 raise ChoiceError(
                     f"`{name}` holds quantities as text, such as `{values.dropna().iloc[0]}`. "
                     'Convert it to numbers, or with `.astype("category")` if these are categories.'
