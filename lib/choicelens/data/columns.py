@@ -108,20 +108,21 @@ class Columns:
         values = self.floats(name)
         if not np.isfinite(values.sum()):
             self.finite(values, name)
-        for entries in self._judged_together(name) if vet else ():
+        for entries in self._judged_together(name, values) if vet else ():
             if (code := missing.suspected_code(values[entries])) is not None:
                 entry = np.arange(len(values))[entries][np.argmax(values[entries] == code)]
                 raise missing.refusal(code, name, self.describe(name, entry))
         return values
 
-    def _judged_together(self, name: str) -> list[Any]:
+    def _judged_together(self, name: str, values: np.ndarray) -> list[Any]:
         """The entries that may hide codes: all at once, and then each alternative's."""
         doubted = self.may_hide_codes(name)
         if self.data.packed is not None:
-            return [slice(None)] * bool(doubted.any())
+            return [slice(None)] if doubted.any() else []
         ends = self._entries_a_slot.cumsum()
         own = map(slice, (ends - self._entries_a_slot)[doubted], ends[doubted])
-        return [slice(None)] * bool(doubted.all()) + [*own]
+        suspects = [entries for entries in own if missing.ends_in_code(values[entries])]
+        return [slice(None), *suspects] if suspects and doubted.all() else suspects
 
     @cached_property
     def _entries_a_slot(self) -> np.ndarray:

@@ -63,14 +63,19 @@ def _is_code(cells: pd.Series, codes: list[Any]) -> np.ndarray:
     return names.recode(found, labels.tolist(), codes) >= 0
 
 
+def ends_in_code(values: np.ndarray) -> bool:
+    """Whether the lowest or the highest value is a conventional code. Most columns stop here."""
+    return values.min(initial=np.inf) in LOW_CODES or values.max(initial=-np.inf) in HIGH_CODES
+
+
 def suspected_code(values: np.ndarray) -> float | None:
     """A conventional code that stands apart from a column's other values, if there is one."""
-    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
-    if low not in LOW_CODES and high not in HIGH_CODES:
+    if not ends_in_code(values):
         return None
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < 3:  # without the code, the column would not vary
         return None
+    low, high = distinct[0], distinct[-1]
     if low in LOW_CODES and _stray_negatives(distinct, counts):
         return low
     if low < -9 and _apart(-distinct[::-1], counts[::-1]):

@@ -34,25 +34,25 @@ class Input:
     @classmethod
     def of(cls, name: str, formula: Formula, data: ChoiceData) -> Self:
         """Describe one of the columns that a formula reads."""
-        read, everywhere = (
-            reading_of(name, formula, data),
-            Columns(data).besides(data.layout.opt_out),
-        )
-        stepped = formula.only_in_steps(name)
-        is_numeric, extent = names.column(data.table, name).dtype.kind in "biuf", None
+        read, stepped = reading_of(name, formula, data), formula.only_in_steps(name)
+        is_numeric = names.column(data.table, name).dtype.kind in "biuf"
         if read.holds_labels(name) or (stepped and not is_numeric):
-            levels: list[Any] | None = [*map(names.plain, read.categories(name).labels)]
+            extent, levels = None, _few_levels(read.cells(name))
         else:
             values = read.numbers(name)
             extent = [float(values.min()), float(values.mean()), float(values.max())]
             is_dummy = extent[::2] == [0, 1] and not np.any(values % 1)
-            levels = names.categories(pd.Series(values))[1] if stepped or is_dummy else None
-        values = (
-            everywhere.floats(name) if is_numeric else names.categories(everywhere.cells(name))[0]
-        )
-        varies = varying_cases(everywhere.grid(values), everywhere.read_at).any()
-        few = levels is not None and len(levels) <= MAX_LEVELS
-        return cls(bool(varies or formula.stands_alone(name)), extent, levels if few else None)
+            levels = _few_levels(pd.Series(values)) if stepped or is_dummy else None
+        every = Columns(data).besides(data.layout.opt_out)
+        values = every.floats(name) if is_numeric else names.categories(every.cells(name))[0]
+        varies = varying_cases(every.grid(values), every.read_at).any()
+        return cls(bool(varies or formula.stands_alone(name)), extent, levels)
+
+
+def _few_levels(cells: pd.Series) -> list[Any] | None:
+    if cells.nunique() > MAX_LEVELS:
+        return None
+    return [names.plain(label) for label in names.categories(cells)[1]]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from choicelens.data import missing, names, wide
-from choicelens.data.choice_data import Assignment, ChoiceData
+from choicelens.data.assigning import Assignment
+from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns
 from choicelens.data.layout import Layout
 from choicelens.errors import ChoiceError, listing
@@ -137,11 +138,8 @@ def check_values(data: ChoiceData, formula: Formula, fitted: Sample) -> None:
         elif not names.among(name, assigned):
             values = columns.floats(name)
             codes = missing.unseen_code(values, *facts.extent[::2])
-            if (
-                codes.any()
-                and (doubted := codes & columns.by_entry(columns.may_hide_codes(name))).any()
-            ):
-                entry = np.argmax(doubted)
+            if (codes := codes & columns.by_entry(columns.may_hide_codes(name))).any():
+                entry = np.argmax(codes)
                 raise missing.refusal(values[entry], name, columns.describe(name, entry))
 
 

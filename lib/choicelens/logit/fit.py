@@ -42,21 +42,32 @@ class Fit:
 
     Methods that take data accept ChoiceData, or a table laid out like the fitted one; by default
     they use the fitted data.
+
+    Attributes
+    ----------
+    params, freedom : pandas.Series
+        The estimates, and the degrees of freedom of each one's interval.
+    covariance : pandas.DataFrame
+    llf, llnull : float
+        The log-likelihood, and that with all available alternatives equally likely.
+    nobs : float
+    data : ChoiceData or None
+        The fitted cases. A loaded fit has none.
     """
 
     model: ClassVar[str] = "Multinomial logit"
 
     params: pd.Series
     covariance: pd.DataFrame
-    freedom: pd.Series  # the degrees of freedom of each standard error
+    freedom: pd.Series
     cov_type: str
     llf: float
-    llnull: float  # with all available alternatives equally likely
+    llnull: float
     nobs: float
     specification: Specification
     layout: Layout
     label: str
-    data: ChoiceData | None  # None once saved and loaded
+    data: ChoiceData | None
     _saved_sample: Sample | None = None
 
     @cached_property
@@ -379,11 +390,8 @@ class Fit:
     def _scenario(
         self, new: NewData, constants: Any, like: Any, remove: Any, **changes: Any
     ) -> Scenario:
-        layout, constants, like = (
-            self.layout,
-            by_name("constants", constants),
-            by_name("like", like),
-        )
+        constants, like = by_name("constants", constants), by_name("like", like)
+        layout = self.layout
         if layout.alts is not None:  # a wide table shows a new alternative only if told of it
             added = [alt for alt in constants | like if not names.among(alt, layout.alts)]
             changes |= {"alts": layout.alts + added, "codes": layout.codes and layout.codes + added}
@@ -409,9 +417,7 @@ class Fit:
         data, formula, kernel = scenario.data, self._formula, self._kernel(scenario)
         inputs = [name for name in formula.columns if not Columns(data).is_alt(name)]
         column = inputs[names.locate("variable in the model called", column, inputs)]
-        facts = (
-            Input.of(column, formula, data) if self.sample is None else self.sample.inputs[column]
-        )
+        facts = self.sample.inputs[column] if self.sample else Input.of(column, formula, data)
         return facts, Response(
             column,
             reading_of(column, formula, data),
