@@ -59,6 +59,8 @@ def column(table: pd.DataFrame, name: Hashable) -> pd.Series:
 def categories(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Code each value by its place among the sorted distinct labels; a blank gets -1."""
     codes, distinct = pd.factorize(values, sort=True)
+    if values.dtype.kind in "biu":  # these have one spelling each
+        return codes, distinct.tolist()
     labels = [_tidied(label) if isinstance(label, str) else label for label in distinct.tolist()]
     labels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels]
     spelt = [spelling(label) for label in labels]
@@ -85,9 +87,9 @@ def places(labels: Iterable[Any], known: Iterable[Any]) -> np.ndarray:
     labels, known = list(labels), list(known)
     place = {spelling(label): i for i, label in enumerate(known)}
     found = np.array([place.get(spelling(label), -1) for label in labels], np.intp)
-    if (found < 0).any():
+    if in_digits := [i for i in np.flatnonzero(found < 0).tolist() if _digits(labels[i])]:
         by_digits = {(isinstance(x, str), _digits(x)): i for i, x in enumerate(known) if _digits(x)}
-        for i in np.flatnonzero(found < 0).tolist():
+        for i in in_digits:
             found[i] = by_digits.get((not isinstance(labels[i], str), _digits(labels[i])), -1)
     return found
 

@@ -29,9 +29,7 @@ class Formula:
     @classmethod
     def parse(cls, text: str) -> "Formula":
         """Parse a formula, refusing any factor that is not plain arithmetic on columns."""
-        parts = _parts(_text(text))
-        terms = [[_term(term) for term in part if term != "1"] for part in parts] + [[], []]
-        return cls(terms[0], terms[1], terms[2], len(parts) == 1 or "1" in parts[1])
+        return _parsed(_text(text))
 
     @classmethod
     def vetted(cls, text: str, data: ChoiceData) -> "Formula":
@@ -115,8 +113,16 @@ def _syntax_tree(text: str) -> Any:
 
 
 @lru_cache(maxsize=64)
+def _parsed(text: str) -> Formula:
+    """Every prediction needs its formula, so that is kept."""
+    parts = _parts(text)
+    terms = [[_term(term) for term in part if term != "1"] for part in parts] + [[], []]
+    return Formula(terms[0], terms[1], terms[2], len(parts) == 1 or "1" in parts[1])
+
+
+@lru_cache(maxsize=64)
 def _parts(text: str) -> list[Any]:
-    """formulaic's terms for each part. Every prediction needs them, so they are kept."""
+    """formulaic's terms for each part."""
     _syntax_tree(text)
     try:
         parsed: Any = formulaic.Formula(text, _ordering="none")
