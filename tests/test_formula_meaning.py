@@ -152,3 +152,13 @@ def test_terms_beside_an_opt_out(trips):
     marked = rows.assign(open=~closed, chosen=rows["chosen"].mask(closed))
     fit = cl.mnl("cost", long(marked, opt_out="none", available="open", drop_incomplete=True))
     assert_same_fit(fit, cl.mnl("cost", long(rows[~closed], opt_out="none")))
+
+
+def test_an_opt_out_may_go_by_its_code_and_must_be_chosen(trips):
+    table = widen(trips).drop(columns="cost.rail")
+    expected = cl.mnl("cost", wide(table, opt_out="rail"))
+    table["mode"] = table["mode"].map({"rail": 0, "bus": 1, "car": 2})
+    for alts in ({1: "bus", 2: "car"}, {0: "none", 1: "bus", 2: "car"}):
+        assert cl.mnl("cost", wide(table, alts=alts, opt_out=0)).llf == pytest.approx(expected.llf)
+    with pytest.raises(cl.IdentificationError, match="`rial` is its name"):
+        cl.mnl("cost | 0", long(trips, opt_out="rial"))

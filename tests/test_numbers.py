@@ -184,6 +184,8 @@ def test_the_codes_of_survey_programs_are_known(trips, codes):
     score = np.where(rng.random(600) < 0.1, rng.choice(codes, 600), rng.integers(11, size=600))
     with pytest.raises(cl.ChoiceError, match="missing="):
         cl.mnl("cost | score", long(trips.assign(score=score.repeat(3))))
+    with pytest.raises(cl.ChoiceError, match="missing="):
+        cl.mnl("cost | C(score)", long(trips.assign(score=score.repeat(3))))
 
 
 def test_each_alternatives_values_are_judged_by_themselves(trips):

@@ -60,8 +60,13 @@ def with_column(
         changed[name] = values
     except ValueError as error:
         raise ChoiceError(f"`{name}` cannot be assigned: {error}") from error
-    if rows is not None:
-        # Joined, and not written in place, so that the new values may be of another type.
-        before, after = (x[name].reset_index(drop=True) for x in (table, changed))
+    if rows is None:
+        return changed
+    before, after = (x[name].reset_index(drop=True) for x in (table, changed))
+    if before.dtype.kind in "iuf" and after.dtype.kind in "iuf":
+        merged = before.to_numpy(float, copy=True, na_value=np.nan)
+        merged[rows] = after.to_numpy(float, na_value=np.nan)[rows]
+        changed[name] = merged
+    else:  # joined, and not written in place, so that the new values may be of another type
         changed[name] = pd.concat([before.drop(rows), after[rows]]).sort_index().array
     return changed

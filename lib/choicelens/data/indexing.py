@@ -109,8 +109,8 @@ def _with_alternatives(table: pd.DataFrame, layout: Layout) -> Layout:
         found, alts = ids.alternatives(choice)
         if missing.codes_for(layout.missing, layout.choice) != []:
             _refuse_codes(found, alts, choice, layout)
-    elif layout.opt_out is not None and codes is None and not names.among(layout.opt_out, alts):
-        alts = [*alts, layout.opt_out]
+    elif layout.opt_out is not None and not names.among(layout.opt_out, alts + (codes or [])):
+        alts, codes = [*alts, layout.opt_out], codes and [*codes, layout.opt_out]
     for labels in (alts, codes or []):
         if len({names.spelling(label) for label in labels}) < len(labels):
             raise ChoiceError(f"An alternative is listed twice in {listing(labels)}.")
@@ -119,7 +119,7 @@ def _with_alternatives(table: pd.DataFrame, layout: Layout) -> Layout:
     opt_out = layout.opt_out
     if opt_out is not None and not names.among(opt_out, alts):
         opt_out = alts[names.locate("alternative", opt_out, codes or alts)]
-    return replace(layout, alts=alts, opt_out=opt_out)
+    return replace(layout, alts=alts, codes=codes, opt_out=opt_out)
 
 
 def _refuse_codes(found: np.ndarray, alts: list[Any], choice: pd.Series, layout: Layout) -> None:

@@ -134,6 +134,8 @@ class _Factor(Evaluator):
     def _category(self, argument: ast.expr, keywords: list[ast.keyword]) -> Categorical:
         if isinstance(argument, ast.Name):
             codes, labels = self.columns.categories(argument.id)
+            if self.learning and self.columns.cells(argument.id).dtype.kind in "iuf":
+                self.columns.numbers(argument.id, vet=True)  # or -99 would become the base
         else:
             values = self.columns.finite(np.atleast_1d(self.number(argument)), self.factor.text)
             codes, labels = names.categories(pd.Series(values))

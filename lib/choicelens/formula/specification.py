@@ -12,7 +12,7 @@ import pandas as pd
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns, first_available, per_case
-from choicelens.errors import ChoiceError, listing
+from choicelens.errors import ChoiceError, IdentificationError, listing
 from choicelens.formula.design import CONSTANT, Design
 from choicelens.formula.evaluation import Evaluator, State
 from choicelens.formula.expressions import STATEFUL
@@ -46,6 +46,11 @@ class Specification:
         base = data.alts[names.locate("alternative", base, data.alts)]
         if data.layout.opt_out is not None:
             check_opt_out_terms(Formula.parse(formula), Columns(data))
+            if not data.offers(data.layout.opt_out)[data.chosen_slots, np.arange(len(data))].any():
+                raise IdentificationError(
+                    f"Nobody chose the opt-out, so it has no finite constant. Check that "
+                    f"`{data.layout.opt_out}` is its name among {listing(data.alts)}, or omit it."
+                )
         state: State = {} if constants else {"constants": False}
         if data.layout.opt_out is not None:
             state["opt_out"] = data.alts[
