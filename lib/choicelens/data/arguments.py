@@ -36,9 +36,14 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def one_or_several(value: Any) -> list[Any]:
+    """An option as a list, where it may be a single value. Text is a single value."""
+    return [*value] if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
 def name_list(name: str, value: Any) -> list[str]:
     """The option `name` as a list of names, where it may be just one, or a ChoiceError."""
-    listed = [*value] if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    listed = one_or_several(value)
     if not all(isinstance(entry, str) for entry in listed):
         raise ChoiceError(f"`{name}` must be a name or a list of names, and is {value!r}.")
     return listed

@@ -289,6 +289,8 @@ class ChoiceData:
     def offering(self, kept: np.ndarray) -> Self:
         """A copy in which only the slots of this (slots, cases) mask remain available."""
         data = replace(self, rows=np.where(kept, self.rows, -1))
+        if self.images is None:
+            return data
         # A network sees every slot's picture, so one that is not on offer must not stay there.
         sources = np.where(kept, np.arange(len(kept))[:, None], data.available.argmax(axis=0))
         return replace(data, images=self._images_from(sources))

@@ -230,11 +230,11 @@ class Columns:
         """From a value for each alternative to one for each entry."""
         return np.broadcast_to(values[self.data.alt_codes], self.read_at.shape)[self.read_at]
 
-    def grid(self, values: np.ndarray, fill: int = 0) -> np.ndarray:
-        """Entries laid out as (slots, cases), with `fill` where nothing is read."""
+    def grid(self, values: np.ndarray) -> np.ndarray:
+        """Entries laid out as (slots, cases), with zero where nothing is read."""
         if len(values) == self.data.rows.size:
             return values.reshape(self.data.rows.shape)
-        grid = np.full(self.data.rows.shape, fill, values.dtype)
+        grid = np.zeros(self.data.rows.shape, values.dtype)
         grid[self.read_at] = values
         return grid
 

@@ -1,12 +1,13 @@
 """Codes that stand for a missing value, such as -99."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from choicelens.data import names
+from choicelens.data.arguments import one_or_several
 from choicelens.errors import ChoiceError
 
 # One list for the whole table, or a list for each of some columns.
@@ -36,8 +37,7 @@ def as_codes(missing: Any) -> Missing:
 
 
 def _listed(codes: Any) -> list[Any]:
-    several = isinstance(codes, Iterable) and not isinstance(codes, str)
-    return pd.Series([*codes] if several else [codes]).dropna().tolist()
+    return pd.Series(one_or_several(codes)).dropna().tolist()
 
 
 def codes_for(missing: Missing, name: object) -> list[Any] | None:

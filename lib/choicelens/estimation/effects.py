@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data import names, slots
+from choicelens.data.assigning import with_column
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns
 from choicelens.errors import ChoiceError
@@ -124,9 +125,8 @@ class Response:
         return Move(self._base - length * slopes, self._base + length * slopes, 2 * length)
 
     def _with(self, column: np.ndarray) -> ChoiceData:
-        table = self._data.table.copy(deep=False)
-        table[names.column(table, self.column).name] = column
-        return replace(self._data, table=table)
+        name = names.column(self._data.table, self.column).name
+        return replace(self._data, table=with_column(self._data.table, name, column, None))
 
     def _table(self, move: Callable[[np.ndarray], Move]) -> pd.DataFrame:
         """The change in the shares (columns) when each alternative's value moves (rows).

@@ -44,18 +44,10 @@ class Specification:
         if base is None:
             base = names.categories(pd.Series(data.alts))[1][0]
         base = data.alts[names.locate("alternative", base, data.alts)]
-        if data.layout.opt_out is not None:
-            check_opt_out_terms(Formula.parse(formula), Columns(data))
-            if not data.offers(data.layout.opt_out)[data.chosen_slots, np.arange(len(data))].any():
-                raise IdentificationError(
-                    f"Nobody chose the opt-out, so it has no finite constant. Check that "
-                    f"`{data.layout.opt_out}` is its name among {listing(data.alts)}, or omit it."
-                )
         state: State = {} if constants else {"constants": False}
         if data.layout.opt_out is not None:
-            state["opt_out"] = data.alts[
-                names.locate("alternative", data.layout.opt_out, data.alts)
-            ]
+            check_opt_out_terms(Formula.parse(formula), Columns(data))
+            state["opt_out"] = _chosen_opt_out(data)
         specification = cls(formula, list(data.alts), base, state)
         design = specification._build(Evaluator(Columns(data), state, learning=True))
         size = len(design.generic) + sum(
@@ -68,15 +60,15 @@ class Specification:
             )
         return specification, design
 
-    def design(self, data: ChoiceData, stand_ins: list[Any] | None = None) -> Design:
-        """The design of new data, whose alternatives may differ from the fitted ones.
-
-        `stand_ins` says what the formula is to take each of them for.
-        """
-        return self._build(self._evaluator(data, stand_ins))
+    def design(self, data: ChoiceData) -> Design:
+        """The design of new data, whose alternatives may differ from the fitted ones."""
+        return self._build(self._evaluator(data, None))
 
     def levels(self, data: ChoiceData, stand_ins: list[Any] | None = None) -> Design:
-        """As `design`, with the variables themselves and not their differences within a case."""
+        """As `design`, with the variables themselves and not their differences within a case.
+
+        `stand_ins` says what the formula is to take each alternative for.
+        """
         return self._build(self._evaluator(data, stand_ins), differences=False)
 
     def _evaluator(self, data: ChoiceData, stand_ins: list[Any] | None) -> Evaluator:
@@ -124,9 +116,14 @@ class Specification:
         return Design(generic, chooser, specific, data.available, alts, base, data.packed, owners)
 
     @property
+    def allows_constants(self) -> bool:
+        """False if it was learned without constants, as for an L-MNL's catalogue."""
+        return self.state.get("constants", True)
+
+    @property
     def has_constants(self) -> bool:
         """Whether every alternative but the base has a constant."""
-        return self.state.get("constants", True) and Formula.parse(self.formula).constants
+        return self.allows_constants and Formula.parse(self.formula).constants
 
     def _opt_out_needs_constant(self, evaluator: Evaluator, generic: dict[str, np.ndarray]) -> bool:
         """An opt-out always has a constant, but the formula may have given it one already."""
@@ -184,6 +181,17 @@ def check_state(formula: Formula, state: State, variables: Sequence[str]) -> Non
             raise ValueError(f"it lacks some of the categories of `{factor.text}`")
         if dummies and not all(any(label in name for name in dummies) for label in labels[1:]):
             raise ValueError(f"its categories of `{factor.text}` do not match its coefficients")
+
+
+def _chosen_opt_out(data: ChoiceData) -> Any:
+    """The opt-out as the data spell it, unless nobody chose it."""
+    place = names.locate("alternative", data.layout.opt_out, data.alts)
+    if place not in data.choices:
+        raise IdentificationError(
+            f"Nobody chose the opt-out, so it has no finite constant. Check that "
+            f"`{data.layout.opt_out}` is its name among {listing(data.alts)}, or omit it."
+        )
+    return data.alts[place]
 
 
 def _respelt(alts: list[Any], places: np.ndarray, fitted: list[Any]) -> list[Any]:

@@ -70,7 +70,7 @@ def aligned(data: ChoiceData, specification: Specification, places: int) -> Choi
     data = replace(data, chosen=None)
     if data.layout.opt_out is not None and "opt_out" not in specification.state:
         raise ChoiceError("This L-MNL was fitted without an opt-out, and has no constant for one.")
-    if not specification.state.get("constants", True):
+    if not specification.allows_constants:
         return _packed(data, specification.state.get("opt_out"), places)
     if (unknown := names.places(data.alts, specification.alts) < 0).any():
         raise ChoiceError(

@@ -100,9 +100,8 @@ def erase_and_audit(
         chosen = given.unidentified or None
     elif variables is not None:
         chosen = name_list("variables", variables)
-        chosen_variables(
-            chosen, formula, usable_cases(formula, data)
-        )  # a misspelling should not have to wait
+        # A misspelling should not have to wait for the audit.
+        chosen_variables(chosen, formula, usable_cases(formula, data))
     if given is not None and _same_readers(given.options, options):
         before = replace(given, options=options)
     else:

@@ -183,7 +183,7 @@ class HybridFit(Fit):
         elif len(self.layout.image_columns) > 1:
             remedy = "Leave out the picture that shows such a variable (`cl.audit` names it)"
         notes = super()._notes()
-        if not self.specification.state.get("constants", True):
+        if not self.specification.allows_constants:
             notes.append("The alternatives come from a catalogue, and have no constants.")
         if self.findings is not None:
             return [*notes, *self.findings.notes(self.params.index, seen, remedy)]
@@ -222,13 +222,13 @@ class HybridFit(Fit):
         return aligned(data, self.specification, len(self._utility.constants))
 
     def _variables(self, data: ChoiceData) -> np.ndarray:
-        return self.specification.design(data).dense()
+        return self.specification.levels(data).dense()
 
     def _utilities(self, scenario: Scenario) -> Predictor:
         if scenario.constants or scenario.like:
             raise ChoiceError("An L-MNL takes no `constants` or `like`: its network absorbs them.")
         data = self._aligned(scenario.data)
-        x = self.specification.levels(data).dense()
+        x = self._variables(data)
         utilities, guess = self._utility(x, data)
         self._require_like_data(centred(x - guess, data.available.T))
         utilities = moved_back(utilities.T, data, scenario.data)

@@ -1,13 +1,13 @@
 """The settings of a network and of its training."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from choicelens.data.arguments import flag, number, whole_number
+from choicelens.data.arguments import flag, number, one_or_several, whole_number
 from choicelens.errors import ChoiceError, require_one_of
 
 LEAST_FOLDS, LEAST_PERSONS_A_FOLD = 2, 20
@@ -76,8 +76,7 @@ def _backbone(name: str, value: Any) -> str:
 
 def _layers(name: str, value: Any) -> tuple[int, ...]:
     """A single number is one layer."""
-    several = isinstance(value, Iterable) and not isinstance(value, str)
-    return tuple(whole_number(name, units) for units in (value if several else [value]))
+    return tuple(whole_number(name, units) for units in one_or_several(value))
 
 
 def _resolution(name: str, value: Any) -> int | None:

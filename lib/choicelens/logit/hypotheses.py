@@ -10,6 +10,7 @@ from scipy.linalg import eigh
 from scipy.special import chdtrc
 
 from choicelens.data import names
+from choicelens.data.arguments import one_or_several
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, listing
 from choicelens.formula.design import centred
@@ -52,7 +53,7 @@ def hausman_mcfadden(fit: Fit, without: Sequence[Any] | Any) -> pd.Series:
     if type(fit) is not Fit or fit.data is None:
         raise ChoiceError("The Hausman-McFadden test needs a fit of `mnl` that still has its data.")
     _require_exact_likelihood(fit, "The Hausman-McFadden test")
-    data, left_out = fit.data, [without] if np.isscalar(without) else list(without)
+    data, left_out = fit.data, one_or_several(without)
 
     def among_the_rest(data: ChoiceData) -> Likelihood:
         rest = data.without(*left_out)

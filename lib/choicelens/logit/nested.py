@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data import names
+from choicelens.data.arguments import one_or_several
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, ConvergenceError, IdentificationError, listing
 from choicelens.estimation.nesting import Nesting
@@ -117,7 +118,7 @@ def _checked(nests: Mapping[str, Sequence[Any]], data: ChoiceData) -> dict[str, 
         raise ChoiceError('`nests` must give each nest a name: `{"public": ["bus", "rail"]}`.')
     groups = {}
     for name, given in nests.items():
-        members = [*given] if pd.api.types.is_list_like(given) else [given]
+        members = one_or_several(given)
         groups[str(name)] = [data.alts[names.locate("alternative", x, data.alts)] for x in members]
     times = Counter(alt for members in groups.values() for alt in members)
     if repeated := [alt for alt, count in times.items() if count > 1]:

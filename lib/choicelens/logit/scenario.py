@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 
 from choicelens.data import names
+from choicelens.data.arguments import one_or_several
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
 from choicelens.formula.design import CONSTANT
@@ -38,7 +38,7 @@ class Scenario:
 
         self.constants = {position(alt): value for alt, value in (constants or {}).items()}
         self.like = {position(alt): model for alt, model in (like or {}).items()}
-        removed = [position(alt) for alt in (remove if is_list_like(remove) else [remove])]
+        removed = [position(alt) for alt in one_or_several(remove)]
         self.offered = ~np.isin(np.arange(len(data.alts)), removed)
         if not all(isinstance(x, Real) and np.isfinite(x) for x in self.constants.values()):
             raise ChoiceError("Each of `constants` must be a finite number.")
