@@ -6,7 +6,7 @@ from typing import Any
 
 import choicelens as cl
 import pandas as pd
-from choicelens.logit.storage import write_atomically
+from choicelens.paths import write_atomically
 from filelock import FileLock
 
 REPORTS = Path(__file__).parents[1] / "reports"

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 
 import pandas as pd
-from choicelens.logit.storage import write_atomically
+from choicelens.paths import write_atomically
 from filelock import FileLock, Timeout
 
 

@@ -2,7 +2,7 @@ import choicelens as cl
 import numpy as np
 import pandas as pd
 import pytest
-from choicelens.data.downloads import data_folder
+from choicelens.paths import data_folder
 from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
@@ -75,8 +75,8 @@ def feature_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def weights():
     """Skip a test, and say why, unless the default backbone's weights can be had."""
-    from choicelens.hybrid.pretrained import Pretrained
-    from choicelens.hybrid.recipes import PHOTOGRAPHS
+    from choicelens.nets.pretrained import Pretrained
+    from choicelens.nets.recipes import PHOTOGRAPHS
 
     try:
         Pretrained.load(PHOTOGRAPHS)

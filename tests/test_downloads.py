@@ -11,7 +11,8 @@ from pathlib import Path
 import choicelens as cl
 import pandas as pd
 import pytest
-from choicelens.data import downloads, photographs
+from choicelens.datasets import downloads
+from choicelens.datasets import photo_collections as photographs
 
 
 @pytest.fixture

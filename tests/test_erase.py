@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from choicelens.cli import main
 from choicelens.data import images
-from choicelens.hybrid import erase
+from choicelens.erasure import erase
 from PIL import Image
 
 FORMULA, SIZE = "price + stars", 32

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 import torch
 from choicelens.data.images import ImageFiles
-from choicelens.hybrid.erase import PLANS
-from choicelens.hybrid.eraser import Eraser, Plan
-from choicelens.hybrid.fills import GREY, filled, filled_as_in_0_1_0
-from choicelens.hybrid.locator import Locator
+from choicelens.erasure.erase import PLANS
+from choicelens.erasure.eraser import Eraser, Plan
+from choicelens.erasure.fills import GREY, filled, filled_as_in_0_1_0
+from choicelens.erasure.locator import Locator
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image

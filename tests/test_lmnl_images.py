@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from choicelens.hybrid import backbones, inputs
-from choicelens.hybrid.backbones import LargeBackbone
-from choicelens.hybrid.compact import CompactBackbone
 from choicelens.hybrid.heads import divergence
 from choicelens.hybrid.projection import _telling_fit
-from choicelens.hybrid.recipes import Recipe
+from choicelens.nets import backbones, inputs
+from choicelens.nets.backbones import LargeBackbone
+from choicelens.nets.compact import CompactBackbone
+from choicelens.nets.recipes import Recipe
 from conftest import needs
 from hypothesis import given
 from hypothesis import strategies as st

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from choicelens.nets.training import choose_device
 from choicelens.orthogonal.leakage import judge
-from choicelens.training import choose_device
 
 FORMULA, LEARN = "price + quality", ["age", "style"]
 BRIEF = {"folds": 2, "check_every": 10, "patience": 2}

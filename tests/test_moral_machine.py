@@ -6,8 +6,8 @@ import choicelens as cl
 import numpy as np
 import pandas as pd
 import pytest
-from choicelens.data import streaming
-from choicelens.data.downloads import data_folder
+from choicelens.datasets import streaming
+from choicelens.paths import data_folder
 from conftest import needs
 from scipy import stats
 

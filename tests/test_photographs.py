@@ -14,8 +14,8 @@ import pytest
 import timm
 import torch
 from choicelens.cli import main
-from choicelens.hybrid.pretrained import Pretrained
-from choicelens.hybrid.recipes import PHOTOGRAPHS
+from choicelens.nets.pretrained import Pretrained
+from choicelens.nets.recipes import PHOTOGRAPHS
 from conftest import needs
 from hypothesis import given
 from hypothesis import strategies as st

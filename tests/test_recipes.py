@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from choicelens.cli import main
-from choicelens.data.downloads import data_folder
+from choicelens.paths import data_folder
 from conftest import make_trips, needs, widen
 
 MANUAL = (Path(__file__).parents[1] / "docs/tables.md").read_text("utf-8")

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from choicelens.batch import report
 from choicelens.cli import main
-from choicelens.logit import storage
-from choicelens.logit.tables import Report
+from choicelens.estimation import storage
+from choicelens.estimation.report import Report
 
 RELEASED = Path(__file__).parent / "released/0.1.0"
 OLD_REPORT = '<!doctype html><html lang="en"><meta charset="utf-8"><title>choicelens report</title>'

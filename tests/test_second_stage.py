@@ -8,7 +8,7 @@ import choicelens as cl
 import numpy as np
 import pandas as pd
 import pytest
-from choicelens.logit.covariance import choose_cov_type
+from choicelens.estimation.covariance import choose_cov_type
 from choicelens.logit.mnl import specify
 from choicelens.orthogonal import ridge
 from choicelens.orthogonal.allowance import Moments, assumed_bias, equal_selection_bias

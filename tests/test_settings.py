@@ -6,7 +6,7 @@ import choicelens as cl
 import numpy as np
 import pytest
 from choicelens.hybrid.recipe_choice import choose_recipe
-from choicelens.hybrid.recipes import Recipe
+from choicelens.nets.recipes import Recipe
 
 FORMULA, LEARN = "price + quality", ["age", "style"]
 BRIEF = {"check_every": 3, "patience": 1, "progress": False}

@@ -14,7 +14,7 @@ import pytorch_lattice as pl
 import torch
 from choicelens.monotone import fitting
 from choicelens.monotone.encoding import Encoding
-from choicelens.training import Schedule, train
+from choicelens.nets.training import Schedule, train
 from provenance import publish
 from sklearn.metrics import roc_auc_score
 

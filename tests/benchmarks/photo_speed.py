@@ -7,7 +7,7 @@ from pathlib import Path
 import choicelens as cl
 import pandas as pd
 import timm
-from choicelens.hybrid.recipes import PHOTOGRAPHS
+from choicelens.nets.recipes import PHOTOGRAPHS
 from interface_speed import QUIET, SEED, Clock
 from provenance import publish
 

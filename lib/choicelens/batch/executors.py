@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from choicelens.batch import worker
-from choicelens.data.downloads import data_folder
 from choicelens.errors import ChoiceError
+from choicelens.paths import data_folder
 
 CONNECT_SECONDS = 15
 

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from choicelens.batch import kernel, snapshot
-from choicelens.data.downloads import UNCHECKED, data_folder
+from choicelens.datasets.downloads import UNCHECKED
+from choicelens.paths import data_folder
 
 Stamps = dict[Path, tuple[int, ...]]
 

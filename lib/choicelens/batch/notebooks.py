@@ -10,9 +10,8 @@ import jupytext
 import nbformat
 from nbformat import NotebookNode
 
-from choicelens.checkout import course_folder
 from choicelens.errors import ChoiceError, unknown
-from choicelens.logit.storage import write_atomically
+from choicelens.paths import course_folder, write_atomically
 
 INJECTED_TAG = "injected-parameters"
 # The values that an earlier run injected are the defaults of the notebook that it left.

@@ -8,11 +8,12 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 from choicelens import plots
+from choicelens.erasure.audit import Audit
 from choicelens.errors import ChoiceError
-from choicelens.hybrid.audit import Audit
-from choicelens.logit import storage
-from choicelens.logit.storage import REPORT_FILE, REPORT_START
-from choicelens.logit.tables import prose_as_html
+from choicelens.estimation import storage
+from choicelens.estimation.report import prose_as_html
+from choicelens.estimation.storage import REPORT_FILE, REPORT_START
+from choicelens.paths import write_atomically
 
 MOST_HEAT_MAPS = 6
 HEAD = """</title>
@@ -96,7 +97,7 @@ def write(folder: Path, before: Audit, after: Audit) -> Path:
     liked = "The pictures with the highest utility, and the lowest"
     parts += [FAVOURITES, _figure(lambda: plots.favourites(after.fit), liked), "</html>"]
     prepare(folder)
-    storage.write_atomically(folder / REPORT_FILE, storage.sealed("\n".join(parts).encode()))
+    write_atomically(folder / REPORT_FILE, storage.sealed("\n".join(parts).encode()))
     return folder / REPORT_FILE
 
 

@@ -12,8 +12,8 @@ from IPython.display import display
 
 from choicelens.batch import table_text
 from choicelens.batch.kernel import RECORD_EVENT
-from choicelens.checkout import course_folder
 from choicelens.errors import ChoiceError
+from choicelens.paths import course_folder
 
 MEDIA_TYPE = "application/vnd.choicelens.result+json"
 RESULT_FILE = "result.json"  # of one point of a sweep

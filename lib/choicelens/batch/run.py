@@ -14,7 +14,7 @@ from choicelens.batch import executed, executors, snapshot, worker
 from choicelens.batch.notebooks import Notebook
 from choicelens.batch.results import RESULT_FILE
 from choicelens.errors import ChoiceError
-from choicelens.logit.storage import write_atomically
+from choicelens.paths import write_atomically
 
 MOST_JOBS = 4  # by default, since each may take 2 GB
 

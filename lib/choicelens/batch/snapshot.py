@@ -10,7 +10,7 @@ from typing import NamedTuple
 import choicelens
 from choicelens.batch import results
 from choicelens.batch.notebooks import Notebook
-from choicelens.checkout import course_folder
+from choicelens.paths import course_folder
 
 
 class Snapshot(NamedTuple):

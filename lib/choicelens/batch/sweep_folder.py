@@ -17,7 +17,7 @@ from choicelens.batch.results import RESULT_FILE
 from choicelens.batch.sweep_point import Point
 from choicelens.batch.sweep_report import FIGURE_FILE, TABLE_FILE
 from choicelens.errors import ChoiceError, listing
-from choicelens.logit.storage import write_atomically
+from choicelens.paths import write_atomically
 
 FORMAT_VERSION = 2
 MANIFEST, LOCK = "sweep.json", ".lock"

@@ -11,7 +11,7 @@ from choicelens.batch.kernel import LOG_FILE
 from choicelens.batch.results import RESULT_FILE
 from choicelens.batch.worker import FAILED_SUFFIX, REASON_FILE, TRACEBACK_FILE, failure
 from choicelens.errors import listing
-from choicelens.logit.storage import write_atomically
+from choicelens.paths import write_atomically
 
 
 class Result(NamedTuple):

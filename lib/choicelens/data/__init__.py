@@ -1,5 +1,1 @@
-"""Choice data: reading it, checking it, and turning formulas into numbers."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["datasets", "simulate"])
+"""ChoiceData, and reading tables and pictures into it."""

@@ -12,8 +12,8 @@ from choicelens.formula.design import centred
 from choicelens.hybrid.network import Network
 from choicelens.hybrid.problem import Model, Objective
 from choicelens.hybrid.projection import refit_control
-from choicelens.hybrid.recipes import LEAST_FOLDS, LEAST_PERSONS_A_FOLD
-from choicelens.training import Schedule, train
+from choicelens.nets.recipes import LEAST_FOLDS, LEAST_PERSONS_A_FOLD
+from choicelens.nets.training import Schedule, train
 
 VALIDATION_EVERY = 8  # one training person in this many is kept back to decide when to stop
 MOST_VALIDATION_CASES = 4000

@@ -8,9 +8,9 @@ import pandas as pd
 import torch
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.hybrid.inputs import Inputs
 from choicelens.hybrid.picture_features import PictureFeatures
-from choicelens.hybrid.recipes import Recipe
+from choicelens.nets.inputs import Inputs
+from choicelens.nets.recipes import Recipe
 from choicelens.orthogonal.showings import Showings
 from choicelens.orthogonal.table_features import TableFeatures
 

@@ -10,20 +10,20 @@ from scipy.special import bdtrc
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
+from choicelens.erasure.eraser import Erased
 from choicelens.errors import ChoiceError, IdentificationError, listing
+from choicelens.estimation.covariance import Variance
 from choicelens.estimation.effects import Response
+from choicelens.estimation.fit import Fit, NewData, Predictor, fit_fields
+from choicelens.estimation.report import Report
 from choicelens.estimation.sample import Input
+from choicelens.estimation.scenario import Scenario
 from choicelens.formula.design import centred
 from choicelens.formula.terms import Formula
 from choicelens.hybrid.alignment import aligned, moved_back
-from choicelens.hybrid.eraser import Erased
 from choicelens.hybrid.feature_term import FeatureTerm
 from choicelens.hybrid.problem import Problem
 from choicelens.hybrid.utility import Member, Utility
-from choicelens.logit.covariance import Variance
-from choicelens.logit.fit import Fit, NewData, Predictor, fit_fields
-from choicelens.logit.scenario import Scenario
-from choicelens.logit.tables import Report
 from choicelens.orthogonal.findings import Findings
 
 # Like data have an unusual residual x - m in one case in a hundred. Data are refused if they have

@@ -6,9 +6,9 @@ from torch import Tensor, nn
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.images import distinct
-from choicelens.hybrid.backbones import encoder
-from choicelens.hybrid.inputs import Inputs, Views, cropper
-from choicelens.hybrid.recipes import Recipe
+from choicelens.nets.backbones import encoder
+from choicelens.nets.inputs import Inputs, Views, cropper
+from choicelens.nets.recipes import Recipe
 
 BATCH_VALUES = 1_000_000
 

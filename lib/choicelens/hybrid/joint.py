@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from choicelens.estimation.covariance import covariance
 from choicelens.hybrid.fit import REFITTED, HybridFit
 from choicelens.hybrid.heads import HEADS
 from choicelens.hybrid.problem import CaseProblem, Objective
 from choicelens.hybrid.utility import Member
-from choicelens.logit.covariance import covariance
 from choicelens.logit.likelihood import Derivatives
 from choicelens.logit.mnl import estimate
-from choicelens.training import Schedule, train
+from choicelens.nets.training import Schedule, train
 
 
 def fit_joint(problem: CaseProblem, method: str) -> HybridFit:

@@ -6,10 +6,10 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from choicelens.hybrid.backbones import encoder
-from choicelens.hybrid.inputs import Inputs, Views
 from choicelens.hybrid.ramps import Ramps
-from choicelens.hybrid.recipes import Recipe
+from choicelens.nets.backbones import encoder
+from choicelens.nets.inputs import Inputs, Views
+from choicelens.nets.recipes import Recipe
 
 EVALUATION_VALUES = 1_500_000  # inputs in one forward pass
 SAMPLE_CASES = 64

@@ -8,13 +8,13 @@ import torch
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
-from choicelens.hybrid import weights as stored_weights
 from choicelens.hybrid.album import Album
 from choicelens.hybrid.embeddings import Embeddings
 from choicelens.hybrid.picture_network import PictureNetwork, cross_fit_pictures
-from choicelens.hybrid.pretrained import Pretrained
 from choicelens.hybrid.problem import Problem
-from choicelens.hybrid.recipes import Recipe
+from choicelens.nets import weights as stored_weights
+from choicelens.nets.pretrained import Pretrained
+from choicelens.nets.recipes import Recipe
 from choicelens.orthogonal.components import Components
 from choicelens.orthogonal.feature_reader import working_response
 

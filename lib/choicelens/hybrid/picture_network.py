@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from choicelens.errors import ChoiceError
-from choicelens.hybrid.backbones import encoder
 from choicelens.hybrid.cross_fitting import MOST_CHECKS, VALIDATION_EVERY
 from choicelens.hybrid.network import EVALUATION_VALUES, SAMPLE_CASES, hidden_layers
-from choicelens.hybrid.recipes import LEAST_FOLDS, Recipe
-from choicelens.training import Schedule, train
+from choicelens.nets.backbones import encoder
+from choicelens.nets.recipes import LEAST_FOLDS, Recipe
+from choicelens.nets.training import Schedule, train
 
 COMPONENTS = 24  # of a network's features, beside its outputs
 LEAST_PICTURES_A_FOLD = 16

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from choicelens.formula.specification import Specification
 from choicelens.hybrid.frozen import FrozenBackbone
-from choicelens.hybrid.inputs import Inputs, Views
 from choicelens.hybrid.network import Network
-from choicelens.hybrid.recipes import Recipe
 from choicelens.monotone.pointwise import PointwiseLoss
+from choicelens.nets.inputs import Inputs, Views
+from choicelens.nets.recipes import Recipe
 from choicelens.orthogonal.study import Study
 
 LEAST_SPREAD = 0.02  # of a combination of standardised variables, so that whitening stays tame

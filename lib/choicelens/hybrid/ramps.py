@@ -12,8 +12,8 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import varying_cases
 from choicelens.errors import ChoiceError, unknown
 from choicelens.formula.terms import Formula
-from choicelens.hybrid.inputs import Inputs, Views
 from choicelens.monotone.directions import check_directions
+from choicelens.nets.inputs import Inputs, Views
 
 PIECES = 5
 

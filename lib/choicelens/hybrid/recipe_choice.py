@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, listing, require_one_of
-from choicelens.hybrid.recipes import (
+from choicelens.nets.recipes import (
     COMPACT,
     COMPACT_JOINT,
     FROZEN,

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.hybrid import weights as stored_weights
+from choicelens.erasure.eraser import Erased, Eraser
 from choicelens.hybrid.embeddings import Embeddings
-from choicelens.hybrid.eraser import Erased, Eraser
 from choicelens.hybrid.feature_term import FeatureTerm
 from choicelens.hybrid.frozen import FrozenBackbone
-from choicelens.hybrid.inputs import Inputs
 from choicelens.hybrid.network import Network
-from choicelens.hybrid.recipes import Recipe
+from choicelens.nets import weights as stored_weights
+from choicelens.nets.inputs import Inputs
+from choicelens.nets.recipes import Recipe
 
 
 class Member(NamedTuple):

@@ -13,12 +13,12 @@ from choicelens.data import names
 from choicelens.data.arguments import one_or_several
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, listing
+from choicelens.estimation.fit import Fit
+from choicelens.estimation.newton import invert
 from choicelens.formula.design import centred
-from choicelens.logit.fit import Fit
 from choicelens.logit.likelihood import Likelihood, log_probabilities
 from choicelens.logit.mnl import estimate
 from choicelens.logit.nested import NestedFit
-from choicelens.logit.newton import invert
 
 
 def lr_test(restricted: Fit, full: Fit) -> pd.Series:

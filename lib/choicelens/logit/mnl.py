@@ -6,14 +6,14 @@ import numpy as np
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
+from choicelens.estimation.covariance import CovType, choose_cov_type, covariance
+from choicelens.estimation.fit import Fit, fit_fields
+from choicelens.estimation.newton import MAX_ITERATIONS, maximise
 from choicelens.formula.specification import Specification
 from choicelens.formula.terms import Formula
 from choicelens.formula.variables import complete_cases
-from choicelens.logit.covariance import CovType, choose_cov_type, covariance
-from choicelens.logit.fit import Fit, fit_fields
 from choicelens.logit.identification import check_alternatives, check_rank
 from choicelens.logit.likelihood import Derivatives, Likelihood
-from choicelens.logit.newton import MAX_ITERATIONS, maximise
 
 PILOT_FROM = 50_000  # cases
 PILOT_SHARE = 16  # one case in this many

@@ -12,13 +12,13 @@ from choicelens.data import names
 from choicelens.data.arguments import one_or_several
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, ConvergenceError, IdentificationError, listing
-from choicelens.estimation.nesting import Nesting
-from choicelens.logit.covariance import CovType, choose_cov_type, covariance
-from choicelens.logit.fit import Fit, Kernel, fit_fields
+from choicelens.estimation.covariance import CovType, choose_cov_type, covariance
+from choicelens.estimation.fit import Fit, Kernel, fit_fields
+from choicelens.estimation.newton import MAX_ITERATIONS, maximise
+from choicelens.estimation.scenario import Scenario
 from choicelens.logit.mnl import estimate, specify, usable_cases
 from choicelens.logit.nested_likelihood import NestedLikelihood
-from choicelens.logit.newton import MAX_ITERATIONS, maximise
-from choicelens.logit.scenario import Scenario
+from choicelens.logit.nesting import Nesting
 
 FLAT_BELOW = 1e-9  # an eigenvalue of the information, scaled to a unit diagonal
 LAMBDA_RANGE = (1e-3, 1e3)  # beyond it, a choice within the nest is certain, or pure chance

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from choicelens.estimation.nesting import Nesting, summing
 from choicelens.formula.blocks import dense
 from choicelens.logit.likelihood import Derivatives, Likelihood
+from choicelens.logit.nesting import Nesting, summing
 
 RUN_CELLS = 20_000  # about what a core's cache holds, with a few variables each
 

@@ -19,7 +19,7 @@ from choicelens.monotone.lattice import LatticeNetwork
 from choicelens.monotone.layers import Calibrators
 from choicelens.monotone.measure import monotonicity
 from choicelens.monotone.pointwise import PointwiseLoss, Task
-from choicelens.training import Schedule, seeded, train
+from choicelens.nets.training import Schedule, seeded, train
 
 LOSS_OPTIONS = ("hinge", "drawn", "margin")
 WEIGHTS = (0.1, 1.0, 10.0, 100.0)  # tried in turn

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, require_one_of
-from choicelens.logit.fit import Fit
+from choicelens.estimation.fit import Fit
 from choicelens.monotone.directions import check_directions
 
 Predict = Callable[[pd.DataFrame], ArrayLike]

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
+from choicelens.estimation.newton import MAX_ITERATIONS, maximise
 from choicelens.formula.design import CONSTANT, centred
 from choicelens.logit.likelihood import Derivatives, Likelihood
-from choicelens.logit.newton import MAX_ITERATIONS, maximise
 from choicelens.orthogonal.study import Reading, Study
 
 # Directions in which m varies less than this, where x varies by one, are dropped as rounding.

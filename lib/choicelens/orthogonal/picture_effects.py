@@ -15,8 +15,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import softmax
 
 from choicelens.errors import ConvergenceError
-from choicelens.logit.covariance import Variance, sandwich
-from choicelens.logit.newton import invert
+from choicelens.estimation.covariance import Variance, sandwich
+from choicelens.estimation.newton import invert
 from choicelens.orthogonal.controls import ControlledLogit
 from choicelens.orthogonal.showings import Showings, cross_products, deviations
 

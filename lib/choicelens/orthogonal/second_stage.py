@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicelens.logit.covariance import Variance, covariance
+from choicelens.estimation.covariance import Variance, covariance
 from choicelens.orthogonal.allowance import allowances
 from choicelens.orthogonal.controls import ControlledLogit
 from choicelens.orthogonal.findings import LEAST_PICTURES, Findings

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from choicelens.logit import comparison
-from choicelens.logit.fit import Fit
+from choicelens.estimation import comparison
+from choicelens.estimation.fit import Fit
 from choicelens.plots.style import (
     MARKERS,
     axes,

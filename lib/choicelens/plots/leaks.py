@@ -15,7 +15,7 @@ from choicelens.plots.pictures import gallery
 from choicelens.plots.style import GREEN, ORANGE, SKY, legend, source_note
 
 if TYPE_CHECKING:
-    from choicelens.hybrid.audit import Audit
+    from choicelens.erasure.audit import Audit
 
 
 def audit(

@@ -10,7 +10,7 @@ from matplotlib.text import Text
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import bracketed
-from choicelens.logit.fit import Fit
+from choicelens.estimation.fit import Fit
 
 BLUE, ORANGE, GREEN, RED, PINK, BROWN, _, GREY, _, SKY = sns.color_palette("colorblind").as_hex()
 # A method keeps its colour through the course: the first of these words in a label decides.

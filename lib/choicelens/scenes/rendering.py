@@ -13,8 +13,8 @@ from choicelens.data import names
 from choicelens.data.arguments import flag, name_list, number, random_seed, whole_number
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns
-from choicelens.data.dilemmas import CHARACTERS, MOST_CHARACTERS, SIDES
 from choicelens.data.images import Box
+from choicelens.dilemmas import CHARACTERS, MOST_CHARACTERS, SIDES
 from choicelens.errors import ChoiceError, require_one_of
 from choicelens.scenes import masks, street
 from choicelens.scenes.painting import Atlas

@@ -9,12 +9,12 @@ import numpy as np
 
 from choicelens.data.arguments import name_list
 from choicelens.data.choice_data import ChoiceData
+from choicelens.erasure.audit import Audit, audit, chosen_variables
+from choicelens.erasure.eraser import Erased, Eraser, Plan
+from choicelens.erasure.locator import HEATS, Heat
 from choicelens.errors import ChoiceError, IdentificationError, listing, require_one_of
-from choicelens.hybrid.audit import Audit, audit, chosen_variables
-from choicelens.hybrid.eraser import Erased, Eraser, Plan
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.lmnl import lmnl
-from choicelens.hybrid.locator import HEATS, Heat
 from choicelens.logit.likelihood import Likelihood
 from choicelens.logit.mnl import estimate, usable_cases
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, require_one_of
+from choicelens.estimation.newton import invert
 from choicelens.logit.likelihood import Likelihood
-from choicelens.logit.newton import invert
 
 CovType = Literal["classical", "robust", "cluster"]
 # With this many, even a normal interval covers 93.6%, so clustered ones keep the usual G - 1.

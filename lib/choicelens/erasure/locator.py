@@ -14,8 +14,8 @@ from choicelens.errors import ChoiceError, listing
 from choicelens.formula.evaluation import Evaluator
 from choicelens.formula.terms import Formula
 from choicelens.formula.variables import Expander
-from choicelens.hybrid.inputs import Inputs
-from choicelens.training import Schedule, choose_device, has_bfloat16, seeded, train
+from choicelens.nets.inputs import Inputs
+from choicelens.nets.training import Schedule, choose_device, has_bfloat16, seeded, train
 
 Heat = Literal["cam", "gradcam"]
 HEATS: list[Heat] = ["cam", "gradcam"]

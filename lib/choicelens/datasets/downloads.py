@@ -1,13 +1,10 @@
 """Finding the real data files, and fetching those that are missing."""
 
 import hashlib
-import os
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
-from choicelens.checkout import checkout
 from choicelens.errors import ChoiceError
+from choicelens.paths import data_folder
 
 RAW = "https://raw.githubusercontent.com"
 SWISSMETRO = (
@@ -53,14 +50,6 @@ SOURCES = {
     ),
 }
 UNCHECKED = "nhts2017_hhpub.csv.gz"  # a member of that zip, which users may unpack themselves
-
-
-def data_folder() -> Path:
-    """`CHOICELENS_DATA` if set, else the checkout's `data/`, else the user's cache."""
-    if named := os.environ.get("CHOICELENS_DATA"):
-        return Path(named).expanduser()
-    root = checkout()
-    return user_cache_path("choicelens") if root is None else root / "data"
 
 
 def fetch(name: str) -> Path:

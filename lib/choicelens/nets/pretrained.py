@@ -18,9 +18,9 @@ from tqdm import tqdm
 from choicelens.data.decoding import DECODING_VERSION
 from choicelens.data.images import ImageFiles
 from choicelens.errors import ChoiceError, unknown
-from choicelens.hybrid.feature_cache import FeatureCache
-from choicelens.hybrid.recipes import Recipe, is_folder
-from choicelens.training import has_bfloat16, keep_freed_memory
+from choicelens.nets.feature_cache import FeatureCache
+from choicelens.nets.recipes import Recipe, is_folder
+from choicelens.nets.training import has_bfloat16, keep_freed_memory
 
 # A transformer's picture has about this many patches. Half as many left a third more of a room's
 # kind unread, and twice as many took twice as long for an eighth less.

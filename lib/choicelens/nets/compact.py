@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from choicelens.hybrid.pixels import colour_scale, shifted
-from choicelens.hybrid.recipes import Recipe
-from choicelens.training import has_bfloat16
+from choicelens.nets.pixels import colour_scale, shifted
+from choicelens.nets.recipes import Recipe
+from choicelens.nets.training import has_bfloat16
 
 PATCH, BLOCK = 4, 8  # pixels on a side
 WORDS = PATCH * 3 // 4  # a patch's row of bytes as 32-bit words, which are quicker to move

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from choicelens.errors import ChoiceError, unknown
-from choicelens.hybrid.compact import CompactBackbone
-from choicelens.hybrid.pixels import colour_scale, shifted
-from choicelens.hybrid.recipes import Recipe
-from choicelens.training import has_bfloat16
+from choicelens.nets.compact import CompactBackbone
+from choicelens.nets.pixels import colour_scale, shifted
+from choicelens.nets.recipes import Recipe
+from choicelens.nets.training import has_bfloat16
 
 
 def encoder(

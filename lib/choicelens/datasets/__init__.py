@@ -6,13 +6,14 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from choicelens.data import simulate
+from choicelens import simulate
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.dilemmas import CHARACTERS, VARIABLES
-from choicelens.data.downloads import UNCHECKED, data_folder, fetch
-from choicelens.data.moral_machine import moral_machine
-from choicelens.data.photographs import photographs, snacks
+from choicelens.datasets.downloads import UNCHECKED, fetch
+from choicelens.datasets.photo_collections import photographs, snacks
+from choicelens.datasets.responses import moral_machine
+from choicelens.dilemmas import CHARACTERS, VARIABLES
 from choicelens.errors import require_one_of
+from choicelens.paths import data_folder
 
 __all__ = [
     "CHARACTERS",

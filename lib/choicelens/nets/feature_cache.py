@@ -1,15 +1,13 @@
 """Pictures' features on disk, filed by the content of the picture and of the backbone."""
 
-import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from choicelens.errors import ChoiceError
+from choicelens.paths import cache_folder
 
 WAIT_SECONDS = 60  # for another process that is writing
 
@@ -24,8 +22,7 @@ class FeatureCache:
     """
 
     def __init__(self, backbone: str) -> None:
-        folder = Path(os.environ.get("CHOICELENS_CACHE") or user_cache_path("choicelens"))
-        self.path = folder.expanduser() / f"features-{backbone}.sqlite"
+        self.path = cache_folder() / f"features-{backbone}.sqlite"
 
     def read(self, pictures: Sequence[int]) -> dict[int, np.ndarray]:
         """The features of those pictures that have any, by their fingerprints."""

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.simulated_dilemmas import moral_machine
-from choicelens.data.simulated_houses import house_pictures, houses
-from choicelens.data.simulated_listings import listings
 from choicelens.errors import ChoiceError
+from choicelens.simulate.dilemmas import moral_machine
+from choicelens.simulate.holiday_houses import house_pictures, houses
+from choicelens.simulate.photo_listings import listings
 
 __all__ = ["confounded", "house_pictures", "houses", "listings", "moral_machine"]
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from choicelens.training import choose_device
+from choicelens.nets.training import choose_device
 
 Module = TypeVar("Module", bound=torch.nn.Module)
 

@@ -9,10 +9,10 @@ import pandas as pd
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, bracketed
+from choicelens.estimation.covariance import DESCRIPTIONS
+from choicelens.estimation.fit import Fit
+from choicelens.estimation.report import Report
 from choicelens.formula.design import CONSTANT
-from choicelens.logit.covariance import DESCRIPTIONS
-from choicelens.logit.fit import Fit
-from choicelens.logit.tables import Report
 
 
 def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:

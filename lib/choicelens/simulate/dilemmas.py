@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.dilemmas import CHARACTERS, MOST_CHARACTERS, SIDES, as_choice_data
+from choicelens.dilemmas import CHARACTERS, MOST_CHARACTERS, SIDES, as_choice_data
 from choicelens.errors import ChoiceError
 
 # Sifringer and Alahi (2023), Table 1: the MNL's coefficients over Girl's.

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.dilemmas import CHARACTERS, MOST_CHARACTERS, SIDES, as_choice_data
-from choicelens.data.downloads import fetch
-from choicelens.data.streaming import chunks, regrouped
+from choicelens.datasets.downloads import fetch
+from choicelens.datasets.streaming import chunks, regrouped
+from choicelens.dilemmas import CHARACTERS, MOST_CHARACTERS, SIDES, as_choice_data
 from choicelens.errors import ChoiceError
 
 MOST_ANSWERS = 100  # more than this, and the paper suspects a bot

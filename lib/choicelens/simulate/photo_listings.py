@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.simulated_houses import LISTINGS
 from choicelens.errors import ChoiceError, require_one_of
+from choicelens.simulate.holiday_houses import LISTINGS
 
 TRUTH = {"price": -1.0, "rating": 0.5}
 PRICE_NOISE = 0.7

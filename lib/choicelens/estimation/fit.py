@@ -16,18 +16,17 @@ from choicelens.data.columns import Columns
 from choicelens.data.files.tables import TableSource
 from choicelens.data.layout import IfPresent, Layout
 from choicelens.errors import ChoiceError, IdentificationError, bracketed, listing
-from choicelens.estimation import vetting
+from choicelens.estimation import storage, vetting
+from choicelens.estimation.covariance import AMPLE_FREEDOM, DESCRIPTIONS, Variance
 from choicelens.estimation.effects import Response
 from choicelens.estimation.intervals import delta_method, intervals
+from choicelens.estimation.report import Report
 from choicelens.estimation.sample import Input, Sample
+from choicelens.estimation.scenario import Scenario, by_name
 from choicelens.formula.specification import Specification
 from choicelens.formula.terms import Formula
 from choicelens.formula.variables import complete_cases, reading_of
-from choicelens.logit import storage
-from choicelens.logit.covariance import AMPLE_FREEDOM, DESCRIPTIONS, Variance
 from choicelens.logit.likelihood import log_probabilities
-from choicelens.logit.scenario import Scenario, by_name
-from choicelens.logit.tables import Report
 
 NewData: TypeAlias = ChoiceData | TableSource | None
 # For some fixed data: from the estimates to a (slots, cases) array.

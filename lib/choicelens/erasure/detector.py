@@ -12,10 +12,10 @@ from choicelens.data.arguments import name_list, whole_number
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns
 from choicelens.errors import ChoiceError
-from choicelens.hybrid.inputs import Inputs
 from choicelens.hybrid.network import Network
-from choicelens.hybrid.recipes import COMPACT
-from choicelens.training import Schedule, choose_device, seeded, train
+from choicelens.nets.inputs import Inputs
+from choicelens.nets.recipes import COMPACT
+from choicelens.nets.training import Schedule, choose_device, seeded, train
 
 RECIPE = COMPACT.changed({"hidden": (), "batch": 32, "rate": 1e-2})
 

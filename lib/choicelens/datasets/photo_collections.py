@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.data.downloads import data_folder, download
+from choicelens.datasets.downloads import download
 from choicelens.errors import ChoiceError, require_one_of
+from choicelens.paths import data_folder
 
 GITHUB = "https://github.com"
 HOUSES = 535

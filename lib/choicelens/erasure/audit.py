@@ -10,12 +10,12 @@ import torch
 
 from choicelens.data.arguments import name_list, whole_number
 from choicelens.data.choice_data import ChoiceData
+from choicelens.erasure.locator import HEATS, Heat, Locator, locate, table_variables
 from choicelens.errors import ChoiceError, bracketed, require_one_of
+from choicelens.estimation.report import Report
 from choicelens.hybrid.fit import HybridFit
-from choicelens.hybrid.inputs import Inputs
 from choicelens.hybrid.lmnl import lmnl
-from choicelens.hybrid.locator import HEATS, Heat, Locator, locate, table_variables
-from choicelens.logit.tables import Report
+from choicelens.nets.inputs import Inputs
 from choicelens.orthogonal.findings import WEAK_WIDENING, Findings
 from choicelens.orthogonal.leakage import COMBINATION_ABOVE, WITHHOLD_ABOVE
 

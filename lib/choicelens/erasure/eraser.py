@@ -20,9 +20,9 @@ from choicelens.data.images import (
     fingerprint,
     from_files,
 )
+from choicelens.erasure.fills import GREY, filled, filled_as_in_0_1_0
+from choicelens.erasure.locator import Heat, Locator
 from choicelens.errors import ChoiceError
-from choicelens.hybrid.fills import GREY, filled, filled_as_in_0_1_0
-from choicelens.hybrid.locator import Heat, Locator
 
 THRESHOLD = 0.25  # of a variable's usual peak of heat
 BATCH_PIXELS = 1_000_000

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import os
-import uuid
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,9 +16,10 @@ from choicelens.data.layout import Layout
 from choicelens.errors import ChoiceError
 from choicelens.estimation.sample import Sample
 from choicelens.formula.specification import Specification
+from choicelens.paths import write_atomically
 
 if TYPE_CHECKING:
-    from choicelens.logit.fit import Fit
+    from choicelens.estimation.fit import Fit
 
 FORMAT_VERSION = 2
 FIT_FILE = "fit.json"
@@ -155,19 +154,6 @@ def is_report(path: Path) -> bool:
 def sealed(page: bytes) -> bytes:
     """A report with its digest at the end, so that an edit shows."""
     return page + SEAL_START + hashlib.sha256(page).hexdigest().encode() + b" -->"
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Write a file so that a reader finds the old content or the new, and never a part."""
-    partial = path.with_name(f".choicelens-{uuid.uuid4().hex}.partial")  # nobody else's name
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def _nullable(values: np.ndarray) -> list[Any]:

@@ -5,12 +5,12 @@ from importlib import import_module
 from pathlib import Path
 
 from choicelens.errors import ChoiceError
-from choicelens.logit import storage
-from choicelens.logit.fit import Fit
+from choicelens.estimation import storage
+from choicelens.estimation.fit import Fit
 
 # By name, so that loading a logit does not import torch.
 CLASSES = {
-    "Multinomial logit": ("choicelens.logit.fit", "Fit"),
+    "Multinomial logit": ("choicelens.estimation.fit", "Fit"),
     "Nested logit": ("choicelens.logit.nested", "NestedFit"),
     "Learning MNL": ("choicelens.hybrid.fit", "HybridFit"),
 }
