@@ -22,6 +22,7 @@ dependencies:
   - myst-nb>=1.2
   - nbval>=0.11
   - numpy>=2.0
+  - numpydoc>=1.8
   - openpyxl>=3.1
   - py-opencv>=4.10
   - pandas>=3.0

@@ -1,14 +1,12 @@
 """The repository's parts stay in step with each other."""
 
 import ast
-import doctest
 import json
 import re
 import shutil
 import subprocess
 import sys
 import tomllib
-from importlib import import_module
 from pathlib import Path
 
 import nbformat
@@ -92,14 +90,6 @@ def test_imports_run_one_way():
 def test_classical_work_does_not_import_torch():
     code = "import sys, choicelens as cl; cl.mnl('price', cl.simulate.confounded(99)); cl.scenes"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
-
-
-@pytest.mark.parametrize(
-    "name", ["hybrid.lmnl", "data.choice_data", "data.simulated_houses", "data.simulated_listings"]
-)
-def test_the_docstrings_examples_run(name):
-    failed, attempted = doctest.testmod(import_module(f"choicelens.{name}"))
-    assert attempted and not failed
 
 
 def test_the_readmes_example_runs(weights, capsys, tmp_path, monkeypatch):

@@ -1,5 +1,9 @@
 """Sphinx's settings for the book."""
 
+import inspect
+import sys
+
+import choicelens as cl
 from docutils import nodes
 from docutils.utils.math.latex2mathml import tex2mathml
 from sphinx.application import Sphinx
@@ -11,8 +15,8 @@ napoleon_use_ivar = True  # or an attribute that is also a member would be descr
 default_role = "literal"
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
-autodoc_typehints = "none"
-add_module_names = False
+autodoc_typehints = "none"  # in signatures: each parameter's type stands beside its description
+toc_object_entries_show_parents = "hide"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 nb_execution_mode = "off"
@@ -23,6 +27,12 @@ html_copy_source = html_show_copyright = False
 html_show_search_summary = False  # a page opened from disk may not fetch the others
 html_math_renderer = "mathml"
 
+# autodoc imports what it lists, so the names under which users know the modules must import.
+sys.modules["cl"] = cl
+for name, member in inspect.getmembers(cl, inspect.ismodule):
+    if name in cl.__all__:
+        sys.modules[f"cl.{name}"] = member
+
 
 def write_mathml(translator: HTML5Translator, node: nodes.Element) -> None:
     """Browsers draw MathML themselves, so equations need no script and no network."""
@@ -31,5 +41,15 @@ def write_mathml(translator: HTML5Translator, node: nodes.Element) -> None:
     raise nodes.SkipNode
 
 
+def hide_constructor(
+    app: Sphinx, what: str, name: str, member: object, *details: object
+) -> tuple[str, None] | None:
+    """A class whose docstring has no Parameters is not for users to call, so it shows none."""
+    if what == "class" and "Parameters\n" not in (member.__doc__ or ""):
+        return "", None
+    return None
+
+
 def setup(app: Sphinx) -> None:
     app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
+    app.connect("autodoc-process-signature", hide_constructor)

@@ -15,6 +15,8 @@ from choicelens.batch.kernel import RECORD_EVENT
 from choicelens.errors import ChoiceError
 from choicelens.paths import course_folder
 
+__all__ = ["median_and_range", "record", "recorded", "stored", "versions"]
+
 MEDIA_TYPE = "application/vnd.choicelens.result+json"
 RESULT_FILE = "result.json"  # of one point of a sweep
 PACKAGES = ["choicelens", "numpy", "pandas", "scipy", "torch"]
