@@ -1,51 +1,68 @@
-"""ChoiceData: a table of choices, checked and indexed by case and alternative."""
+"""ChoiceData: what an analyst does with a table of choices."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from choicelens.data import names, slots
-from choicelens.data.assigning import Assignment, computed, meant_by, with_column
+from choicelens.data import names
+from choicelens.data.assigning import Assignment, assign_column, meant_by
 from choicelens.data.files.tables import TableSource
-from choicelens.data.images import IMAGE_SIZE, ImageFiles, Images, from_files
+from choicelens.data.grid import ChoiceGrid
+from choicelens.data.images import IMAGE_SIZE, ImageFiles, from_files
 from choicelens.data.layout import CHOSEN, MODE, Layout, WeightKind
+from choicelens.data.reading import read_grid
 from choicelens.data.splitting import sides_by_picture
-from choicelens.data.wide import Origin
 from choicelens.errors import ChoiceError, bracketed, listing, require_one_of
 
-MOST_SHOWN = 12  # alternatives, when the data are printed
+MOST_ALTERNATIVES_PRINTED = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ChoiceData:
+class ChoiceData(ChoiceGrid):
     """Cases, in each of which somebody chose one of the available alternatives.
 
-    Build it with `from_long` or `from_wide`. Cases are in the order of their ids. Each has a slot
-    for every alternative or, if they come from a large catalogue, for those that it offers.
+    Build it with `from_long` or `from_wide`. It never changes: its methods return copies. `len`
+    gives the number of cases. Its arrays are slots by cases, where a slot is an alternative or, if
+    the alternatives come from a large catalogue, a place among those that the case offers.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        One row for each case and alternative, whichever layout was read.
+    cases : pandas.Index
+        The ids of the cases, in sorted order.
+    alts : list
+        The names of the alternatives.
+    weights : ndarray or None
+        Each case's weight, as the table gives it.
+    persons : ndarray of int or None
+        A code for each case's chooser.
+    images : Images or None
+        The pictures. `images.pixels(cases)` gives those of the cases at some positions.
+    dropped : pandas.Series or None
+        How many cases were left out, by reason.
+    label : str
+        Where the data come from. Tables and figures show it.
+    truth : pandas.Series or None
+        The true coefficients, if the data are simulated.
+    assigned : tuple
+        The columns that `assign` has set, so that a model can refuse a change that it would ignore.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> data = cl.datasets.travel_mode()
+    >>> len(data), data.alts
+    (210, ['air', 'bus', 'car', 'train'])
     """
 
-    table: pd.DataFrame  # one row for each case and alternative
-    layout: Layout
-    cases: pd.Index
-    alts: list[Any]
-    rows: np.ndarray  # (slots, cases): positions in `table`, or -1 if unavailable
-    packed: np.ndarray | None = None  # (slots, cases): positions in `alts`, unless slots are those
-    chosen: np.ndarray | None = None  # each case's choice, as a slot
-    weights: np.ndarray | None = None
-    persons: np.ndarray | None = None  # a code for each case's chooser
-    images: Images | None = None
-    label: str = ""  # says where the data come from, wherever they show
-    truth: pd.Series | None = None  # a simulation's coefficients
-    dropped: pd.Series | None = None  # what was left out, by reason
-    origins: dict[str, Origin] = field(default_factory=dict)  # of a wide table's stacked columns
-    assigned: tuple[Assignment, ...] = ()  # so that a model can refuse what it would ignore
-    before_nudge: pd.DataFrame | None = None  # the table at which a derivative is being taken
+    label: str = ""
+    truth: pd.Series | None = None
+    assigned: tuple[Assignment, ...] = ()
 
     @classmethod
     def from_long(
@@ -67,59 +84,82 @@ class ChoiceData:
         decimal: str | None = None,
         thousands: str | None = None,
         sheet: str | None = None,
-    ) -> "ChoiceData":
-        """Read a table with one row for each case and alternative. A missing row is unavailable.
+    ) -> Self:
+        """Read a table with one row for each case and alternative.
+
+        An alternative that has no row in a case is unavailable there. Column names match whatever
+        their case and padding.
 
         Parameters
         ----------
-        table : pandas.DataFrame or path
-            Delimited text, which may be compressed, or an xlsx, xlsm, Parquet or Stata file.
+        table : pandas.DataFrame, str or path
+            The table, or its file: delimited text, which may be compressed, or an xlsx, xlsm,
+            Parquet or Stata file.
         case : str or list of str, default "id"
             The column, or the columns together, that identify a choice.
         alt : str, default "mode"
-        choice : str, optional, default "chosen"
-            Holds 0/1, True/False, yes/no or the chosen alternative's name. Data that are only to
-            be predicted need none.
+            The column that names each row's alternative.
+        choice : str or None, default "chosen"
+            The column that holds 0/1, True/False, yes/no or the chosen alternative's name. Data
+            that are only to be predicted need none.
         available : str, optional
-            A column of 0/1. Values on unavailable rows are ignored.
+            A column of 0/1, True/False or yes/no. Values on unavailable rows are ignored.
         weight : str, optional
+            A column of weights, zero or more, that is constant within each case.
         weight_kind : {"sampling", "frequency"}, default "sampling"
+            Sampling weights are scaled to a mean of one. Frequency weights count repeated cases.
         person : str, optional
-            Who chose. It clusters the errors, and keeps a person whole in splits and folds.
+            The column that says who chose. It clusters the standard errors, and keeps a person's
+            cases together in splits and folds.
         image : str or list of str, optional
-            Columns of paths, relative to the table's file.
+            Columns of paths to pictures, relative to the table's file.
         image_size : int, default 64
-            Pictures are read at this many pixels square.
-        opt_out : optional
+            Pictures are read at this many pixels square, from 16 to 1024.
+        opt_out : str or number, optional
             The alternative that has no attributes, only a constant. If the table has no rows for
             it, it is the choice of each case in which every row has a 0.
         missing : list, or mapping of column to list, optional
             Codes that stand for a blank. An empty list says that a value such as -99 is real.
         drop_incomplete : bool, default False
-            Drop the cases that have a blank where one is needed, and count them in `dropped`. A
-            model does the same for the columns that it reads.
+            Drop the cases that have a blank where a value is needed, and count them in `dropped`.
+            A model does the same for the columns that it reads.
         decimal : {".", ","}, optional
+            The decimal mark of numbers that are written as text. This or `thousands` is needed
+            only if a column's cells, such as `1.220`, can be read in two ways.
         thousands : {".", ",", " ", "'"}, optional
-            One of them is needed if a column's cells, such as `1.220`, do not show the marks.
+            The thousands separator of such numbers.
         sheet : str, optional
-            Of a workbook. By default, the visible one that has these columns.
+            The sheet of a workbook. By default, the visible one that has these columns.
 
         Returns
         -------
         ChoiceData
+            The cases, in the order of their ids.
 
         Raises
         ------
         ChoiceError
-            If the table cannot be read, or can be read in more than one way.
+            If the table cannot be read, can be read in more than one way, or has a case that did
+            not choose exactly one available alternative.
 
         Examples
         --------
         >>> import choicelens as cl
-        >>> table = pd.DataFrame({"id": [1, 1], "mode": ["bus", "car"], "chosen": [0, 1]})
-        >>> cl.ChoiceData.from_long(table)
-        ChoiceData: 1 cases; alternatives bus, car
+        >>> import pandas as pd
+        >>> table = pd.DataFrame(
+        ...     [[1, "bus", 2.0, 0], [1, "car", 5.5, 1], [2, "bus", 2.5, 1], [2, "rail", 4.0, 0]],
+        ...     columns=["trip", "mode", "cost", "chosen"],
+        ... )
+        >>> data = cl.ChoiceData.from_long(table, case="trip")
+        >>> data
+        ChoiceData: 2 cases; alternatives bus, car, rail
+        >>> data.wide("cost")
+              bus  car  rail
+        trip
+        1     2.0  5.5   NaN
+        2     2.5  NaN   4.0
         """
+        # Every argument after the table is a field of Layout, under the same name.
         options = {name: value for name, value in locals().items() if name not in ("cls", "table")}
         return cls.read(table, Layout(**options).checked())
 
@@ -131,63 +171,99 @@ class ChoiceData:
         alts: Sequence[Any] | Mapping[Any, Any] | None = None,
         sep: str = ".",
         **options: Any,
-    ) -> "ChoiceData":
-        """Read a table with one row a case, where `cost.car` and `cost.bus` become `cost`.
+    ) -> Self:
+        """Read a table with one row for each case, where `cost.car` and `cost.bus` become `cost`.
 
         Parameters
         ----------
-        table : pandas.DataFrame or path
-        choice : str, optional, default "mode"
-            Holds the chosen alternative's name or code.
+        table : pandas.DataFrame, str or path
+            The table, or its file, in any format that `from_long` reads.
+        choice : str or None, default "mode"
+            The column that holds the chosen alternative's name or code. Data that are only to be
+            predicted need none, but must then list their `alts`.
         alts : list, or mapping of code to name, optional
-            By default, the names found in `choice`. Use `{1: "car", 2: "bus"}` if it holds codes.
+            The alternatives. By default, the names found in `choice`. Use `{1: "car", 2: "bus"}`
+            if that column holds codes.
         sep : str, default "."
             What joins a variable and an alternative, in either order, in a column's name.
         **options
-            `case`, which by default is the row's label, and those of `from_long` from `available`
-            on.
+            `case`, the column or columns of ids, which by default are the rows' labels; and
+            `available`, `weight`, `weight_kind`, `person`, `image`, `image_size`, `opt_out`,
+            `missing`, `drop_incomplete`, `decimal`, `thousands` and `sheet`, as in `from_long`.
+            They can name a stacked variable: `available="av"` reads `av.car` and `av.bus`.
 
         Returns
         -------
         ChoiceData
+            The cases, whose `table` has one row for each case and alternative.
 
         Raises
         ------
         ChoiceError
-            If the table cannot be read, or can be read in more than one way.
+            If an option is unknown, or the table cannot be read, can be read in more than one way,
+            or has a case that did not choose an available alternative.
 
         Examples
         --------
         >>> import choicelens as cl
-        >>> table = pd.DataFrame({"choice": [2], "cost_car": [9], "cost_bus": [3]})
-        >>> cl.ChoiceData.from_wide(table, "choice", {1: "car", 2: "bus"}, sep="_")
-        ChoiceData: 1 cases; alternatives car, bus
+        >>> import pandas as pd
+        >>> table = pd.DataFrame({"choice": [2, 1], "cost_car": [9, 4], "cost_bus": [3, 5]})
+        >>> data = cl.ChoiceData.from_wide(table, "choice", {1: "car", 2: "bus"}, sep="_")
+        >>> data
+        ChoiceData: 2 cases; alternatives car, bus
+        >>> data.wide("cost")
+           car  bus
+        0    9    3
+        1    4    5
         """
         for name in options:
             require_one_of("option", name, ["case", *(cls.from_long.__kwdefaults__ or ())])
         if isinstance(alts, str):
             raise ChoiceError("`alts` must be a list of names, or a mapping from codes to names.")
+        # Passing through an Index turns numpy's scalars into plain ones, which a fit can save.
         if isinstance(alts, Mapping):
-            options["codes"], alts = pd.Index([*alts]).tolist(), [*alts.values()]
+            options["codes"] = pd.Index(list(alts)).tolist()
+            alts = list(alts.values())
         listed = None if alts is None else pd.Index(alts).tolist()
         options.setdefault("case", None)
         layout = Layout(**options, alt=None, choice=choice, alts=listed, sep=sep)
         return cls.read(table, layout.checked())
 
-    @staticmethod
-    def read(table: TableSource, layout: Layout) -> "ChoiceData":
-        """Read and check a table whose layout is known."""
-        from choicelens.data.reading import read  # that module builds on this one
+    @classmethod
+    def read(cls, table: TableSource, layout: Layout) -> Self:
+        """Read a table in the same way as other data were read.
 
-        return read(table, layout)
+        Parameters
+        ----------
+        table : pandas.DataFrame, str or path
+            The table, or its file.
+        layout : Layout
+            The `layout` of the other data, or of a fit.
 
-    def __len__(self) -> int:
-        return len(self.cases)
+        Returns
+        -------
+        ChoiceData
+            The cases of the table.
+
+        Raises
+        ------
+        ChoiceError
+            If the table does not have that layout, or for the reasons that `from_long` gives.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> data = cl.datasets.travel_mode()
+        >>> len(cl.ChoiceData.read(data.table.head(8), data.layout))
+        2
+        """
+        grid = read_grid(table, layout)
+        return cls(**{field.name: getattr(grid, field.name) for field in fields(grid)})
 
     def __repr__(self) -> str:
-        shown = ", ".join(map(str, self.alts[:MOST_SHOWN]))
-        if len(self.alts) > MOST_SHOWN:
-            shown += f" and {len(self.alts) - MOST_SHOWN:,} more"
+        shown = ", ".join(map(str, self.alts[:MOST_ALTERNATIVES_PRINTED]))
+        if len(self.alts) > MOST_ALTERNATIVES_PRINTED:
+            shown += f" and {len(self.alts) - MOST_ALTERNATIVES_PRINTED:,} more"
         facts = [f"{len(self):,} cases", f"alternatives {shown}"]
         if self.persons is not None:
             facts.append(f"{len(np.unique(self.persons)):,} persons")
@@ -199,279 +275,264 @@ class ChoiceData:
             facts.append(f"{self.dropped.sum():,} dropped")
         return f"ChoiceData{bracketed([self.label])}: {'; '.join(facts)}"
 
-    @cached_property
-    def available(self) -> np.ndarray:
-        """(slots, cases): what could be chosen."""
-        return self.rows >= 0
-
-    @property
-    def alt_codes(self) -> np.ndarray:
-        """(slots, cases or 1): each slot's alternative, as a position in `alts`."""
-        return np.arange(len(self.alts))[:, None] if self.packed is None else self.packed
-
-    @property
-    def chosen_slots(self) -> np.ndarray:
-        """`chosen`, for work that cannot be done without it."""
-        if self.chosen is None:
-            raise ChoiceError("These data record no choices. Name the column with `choice=`.")
-        return self.chosen
-
-    @property
-    def choices(self) -> np.ndarray:
-        """Each case's choice, as a position in `alts`."""
-        if self.packed is None:
-            return self.chosen_slots
-        return self.packed[self.chosen_slots, np.arange(len(self))]
-
-    @cached_property
-    def case_weights(self) -> np.ndarray:
-        """Each case's weight in a likelihood. Sampling weights are scaled to a mean of one."""
-        if self.weights is None:
-            return np.ones(len(self))
-        if not self.weights.any():
-            raise ChoiceError(f"Every weight in `{self.layout.weight}` is zero.")
-        sampling = self.layout.weight_kind == "sampling"
-        return self.weights / self.weights[self.weights > 0].mean() if sampling else self.weights
-
     def shares(self) -> pd.Series:
-        """The observed share of each alternative."""
+        """Compute the observed share of each alternative.
+
+        Returns
+        -------
+        pandas.Series
+            The shares by alternative, which sum to one. They are weighted if the data are.
+
+        Raises
+        ------
+        ChoiceError
+            If the data record no choices.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> cl.datasets.travel_mode().shares().round(2).to_dict()
+        {'air': 0.28, 'bus': 0.14, 'car': 0.28, 'train': 0.3}
+        """
         totals = np.bincount(self.choices, self.case_weights, len(self.alts))
         return pd.Series(totals / totals.sum(), index=self.alts, name="share")
 
     def wide(self, column: str) -> pd.DataFrame:
-        """One column as a table of cases by alternatives, blank where unavailable."""
-        values = names.column(self.table, column).to_numpy()[self.rows]
-        return self.by_alternative(values)
-
-    def by_alternative(self, values: np.ndarray) -> pd.DataFrame:
-        """(slots, cases) values as a table of cases by alternatives, blank where unavailable."""
-        if self.packed is None:
-            return pd.DataFrame(values.T, self.cases, self.alts).where(self.available.T)
-        slots.check_size(len(self), len(self.alts), "Ask for fewer cases.")
-        offered, shape = self.available, (len(self), len(self.alts))
-        table = np.full(shape, np.nan, float if values.dtype.kind in "iuf" else object)
-        table[np.nonzero(offered)[1], self.packed[offered]] = values[offered]
-        return pd.DataFrame(table, self.cases, self.alts, copy=False)
-
-    def probability_table(self, p: np.ndarray) -> pd.DataFrame:
-        """As `by_alternative`, with zeros where unavailable. A large catalogue's is sparse."""
-        if self.packed is None:
-            return pd.DataFrame(p.T, self.cases, self.alts, copy=False)
-        offered, shape = self.available, (len(self), len(self.alts))
-        cells = sparse.csc_array(
-            (p[offered], (np.nonzero(offered)[1], self.packed[offered])), shape
-        )
-        if np.prod(shape) < slots.SPARSE_FROM_CELLS:
-            return pd.DataFrame(cells.toarray(), self.cases, self.alts, copy=False)
-        table = pd.DataFrame.sparse.from_spmatrix(cells, self.cases, self.alts)
-        return table if table.dtypes.iloc[0].fill_value == 0 else table.fillna(0.0)  # NaN in 3.0
-
-    def by_row(self, values: np.ndarray) -> pd.Series:
-        """(slots, cases) values with an entry for each case and available alternative."""
-        cases, places = np.nonzero(self.available.T)
-        codes = np.broadcast_to(self.alt_codes, self.rows.shape)[places, cases]
-        index = self.cases[cases]
-        levels = [index.get_level_values(level) for level in range(index.nlevels)]
-        index = pd.MultiIndex.from_arrays([*levels, pd.Index(self.alts)[codes]])
-        return pd.Series(values[places, cases], index)
-
-    def totals(self, values: np.ndarray) -> np.ndarray:
-        """For each alternative, the weighted mean over the cases of (slots, cases) values."""
-        weights = self.case_weights / self.case_weights.sum()
-        if self.packed is None:
-            return values @ weights
-        return np.bincount(self.packed.ravel(), (values * weights).ravel(), len(self.alts))
-
-    def offers(self, alt: Any) -> np.ndarray:
-        """(slots, cases): where one alternative is available."""
-        return (self.alt_codes == names.locate("alternative", alt, self.alts)) & self.available
-
-    def offering(self, kept: np.ndarray) -> Self:
-        """A copy in which only the slots of this (slots, cases) mask remain available."""
-        data = replace(self, rows=np.where(kept, self.rows, -1))
-        if self.images is None:
-            return data
-        # A network sees every slot's picture, so one that is not on offer must not stay there.
-        sources = np.where(kept, np.arange(len(kept))[:, None], data.available.argmax(axis=0))
-        return replace(data, images=self._images_from(sources))
-
-    def _images_from(self, sources: np.ndarray) -> Images | None:
-        """The images, with each new slot showing the picture of the old one in `sources`."""
-        if not isinstance(images := self.images, ImageFiles):
-            return images
-        shown = images.shown.reshape(len(self), len(self.layout.image_columns) or 1, -1)
-        if shown.shape[-1] > 1:  # a scene serves every slot
-            shown = np.take_along_axis(shown, sources.T[:, None], axis=2)
-        return replace(images, shown=shown.reshape(len(self), -1))
-
-    def assign(self, **columns: Any) -> Self:
-        """A copy with columns added or changed, as in `DataFrame.assign`: a scenario.
+        """Lay one column out as a table of cases by alternatives.
 
         Parameters
         ----------
-        **columns
-            Values for the rows of `table`, or functions of it. A name matches whatever its case,
-            and that of a wide table's column, such as `cost_rail`, changes that alternative alone.
+        column : str
+            The name of a column of `table`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each case and a column for each alternative, with NaN where it is unavailable.
+
+        Raises
+        ------
+        ChoiceError
+            If there is no such column, or the result would have over 200 million cells.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> cl.datasets.travel_mode().wide("wait").iloc[0].to_dict()
+        {'air': 69, 'bus': 35, 'car': 0, 'train': 34}
+        """
+        values = names.column(self.table, column).to_numpy()[self.rows]
+        return self.by_alternative(values)
+
+    def assign(self, **columns: Any) -> Self:
+        """Add or change columns, as `DataFrame.assign` does, to describe a scenario.
+
+        Parameters
+        ----------
+        **columns : scalar, array-like or callable
+            Values for the rows of `table`, or functions of that table. A name matches whatever its
+            case. The name of a wide table's column, such as `cost_rail`, changes that alternative
+            alone.
 
         Returns
         -------
         ChoiceData
+            A copy with the new values.
 
         Raises
         ------
         ChoiceError
             If the column says which case, choice or picture a row has, or the values do not fit.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> data = cl.datasets.travel_mode()
+        >>> slower = data.assign(wait=lambda table: table["wait"] + 10)
+        >>> slower.wide("wait").iloc[0].to_dict()
+        {'air': 79, 'bus': 45, 'car': 10, 'train': 44}
         """
         data = self
         for name, values in columns.items():
-            data = data._assigned(*meant_by(name, data.table, data.origins), values)
+            column, alt = meant_by(name, data)
+            data = data._with_assignment(column, alt, values)
         return data
 
     def assign_for(self, alt: Any, **columns: Any) -> Self:
-        """As `assign`, for one alternative alone: `assign_for("bus", fare=2.5)`."""
+        """Change columns for one alternative alone, to describe a scenario.
+
+        Parameters
+        ----------
+        alt : str or number
+            The name of the alternative.
+        **columns : scalar, array-like or callable
+            As in `assign`, but the columns must exist. Only the alternative's rows take the values.
+
+        Returns
+        -------
+        ChoiceData
+            A copy with the new values.
+
+        Raises
+        ------
+        ChoiceError
+            If there is no such alternative or column, or for the reasons that `assign` gives.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> quicker = cl.datasets.travel_mode().assign_for("bus", wait=5)
+        >>> quicker.wide("wait").iloc[0].to_dict()
+        {'air': 69.0, 'bus': 5.0, 'car': 0.0, 'train': 34.0}
+        """
+        alt = self.alts[names.locate("alternative", alt, self.alts)]
         data = self
         for name, values in columns.items():
-            data = data._assigned(names.column(data.table, name).name, alt, values)
+            data = data._with_assignment(names.column(data.table, name).name, alt, values)
         return data
 
-    def _assigned(self, name: Any, alt: Any, values: Any) -> Self:
-        if names.among(name, self.layout.shaping):
-            raise ChoiceError(
-                f"`{name}` gives the data their shape. Change it in the table, and read that "
-                "again with `from_long` or `from_wide`."
-            )
-        rows, aliases, origins = None, {}, dict(self.origins)
-        if alt is not None:
-            alt = self.alts[names.locate("alternative", alt, self.alts)]
-            rows = self.rows[self.offers(alt)]
-            aliases = {x.columns[alt]: key for key, x in origins.items() if alt in x.columns}
-        values = computed(values, self.table, aliases)
-        table = with_column(self.table, name, values, rows)
-        if name in origins:
-            # A column that one alternative alone has is in the table under its own name too.
-            if (own := origins[name].columns.get(alt)) in table:
-                table = with_column(table, own, self._across_case(table[name], alt), None)
-            filled = self.alts if alt is None else [alt]
-            origins[name] = origins[name].covering(name, filled, self.layout.sep)
-        assigned = (*self.assigned, Assignment(str(name), alt))
+    def _with_assignment(self, column: Any, alt: Any, values: Any) -> Self:
+        table, origins = assign_column(self, column, alt, values)
+        assigned = (*self.assigned, Assignment(str(column), alt))
         return replace(self, table=table, origins=origins, assigned=assigned)
 
-    def _across_case(self, cells: pd.Series, alt: Any) -> Any:
-        """A wide table's column, with one alternative's value on every row of its case."""
-        source, own = np.arange(len(cells)), self.rows[self.alts.index(alt)]
-        both = self.available & (own >= 0)
-        source[self.rows[both]] = np.broadcast_to(own, both.shape)[both]
-        return cells.array[source]
-
     def labelled(self, label: str) -> Self:
-        """A copy whose tables and figures say where the data come from."""
+        """Say where the data come from, in every table and figure that is made from them.
+
+        Parameters
+        ----------
+        label : str
+            A few words, such as "simulated" or the name of a survey.
+
+        Returns
+        -------
+        ChoiceData
+            A copy with that label.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> cl.datasets.travel_mode().labelled("Australia, 1987")
+        ChoiceData (Australia, 1987): 210 cases; alternatives air, bus, car, train
+        """
         return replace(self, label=label)
 
-    def take(self, cases: np.ndarray) -> Self:
-        """The cases at these positions, or where this mask is true."""
-        cases = np.arange(len(self))[np.asarray(cases)]
-        if not len(cases):
-            raise ChoiceError("No case is left.")
-        rows = self.rows[:, cases]
-        kept = np.zeros(len(self.table), bool)
-        kept[rows[rows >= 0]] = True
-        return replace(
-            self,
-            table=self.table.iloc[kept],
-            cases=self.cases[cases],
-            rows=np.where(rows >= 0, kept.cumsum()[rows] - 1, -1),
-            packed=None if self.packed is None else self.packed[:, cases],
-            chosen=None if self.chosen is None else self.chosen[cases],
-            weights=None if self.weights is None else self.weights[cases],
-            persons=None if self.persons is None else self.persons[cases],
-            images=None if self.images is None else self.images.take(cases),
-        )
-
-    def dropping(self, cases: np.ndarray, reason: str) -> Self:
-        """The data without the cases where this mask is true, which `dropped` then counts."""
-        if not cases.any():
-            return self
-        if cases.all():
-            raise ChoiceError(f"Every case has {reason}, so none is left.")
-        dropped = pd.concat([self.dropped, pd.Series({reason: cases.sum()})])
-        return replace(self.take(~cases), dropped=dropped.groupby(level=0, sort=False).sum())
-
     def query(self, condition: str) -> Self:
-        """The cases in which some available row meets a `DataFrame.query` condition."""
+        """Select the cases in which some available row meets a condition.
+
+        Parameters
+        ----------
+        condition : str
+            An expression in the columns of `table`, as for `DataFrame.query`.
+
+        Returns
+        -------
+        ChoiceData
+            Those cases, with all their alternatives.
+
+        Raises
+        ------
+        ChoiceError
+            If the condition cannot be parsed, names an unknown column, or holds in no case.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> len(cl.datasets.travel_mode().query("income > 50"))
+        39
+        """
         try:
             meets = np.asarray(self.table.eval(condition, level=1), dtype=bool)
         except (pd.errors.UndefinedVariableError, SyntaxError) as error:
             columns = listing(self.table.columns, 30)
             raise ChoiceError(f"`{condition}`: {error}. The columns are {columns}.") from error
-        # A column that was made in order to select by it has served, and is no scenario.
+        # A column that was assigned in order to select by it is no scenario.
         named = re.findall(r"\w+", condition)
         data = replace(self, assigned=tuple(x for x in self.assigned if x.column not in named))
         return data.take((meets[self.rows] & self.available).any(axis=0))
 
     def without(self, *alts: Any) -> Self:
-        """The choices made among the other alternatives: those who chose these are left out."""
-        gone = [names.locate("alternative", alt, self.alts) for alt in alts]
+        """Remove alternatives, and the cases that chose them.
+
+        Parameters
+        ----------
+        *alts : str or number
+            The names of the alternatives to remove.
+
+        Returns
+        -------
+        ChoiceData
+            The choices that were made among the other alternatives.
+
+        Raises
+        ------
+        ChoiceError
+            If an alternative is unknown, no case is left, or the data have pictures or no choices.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> ground = cl.datasets.travel_mode().without("air")
+        >>> len(ground), ground.alts
+        (152, ['bus', 'car', 'train'])
+        """
+        removed = [names.locate("alternative", alt, self.alts) for alt in alts]
         if self.images is not None:
             raise ChoiceError("An alternative cannot be dropped from data with images.")
-        kept = [alt for j, alt in enumerate(self.alts) if j not in gone]
+        kept = [alt for j, alt in enumerate(self.alts) if j not in removed]
         width = None if self.packed is None else len(self.packed)
         data = self.rearranged(kept, width)
         if not names.among(self.layout.opt_out, kept):
             data = replace(data, layout=replace(self.layout, opt_out=None, adds_opt_out=False))
-        return data.take(~np.isin(self.choices, gone))
-
-    def rearranged(
-        self, alts: list[Any], width: int | None = None, *, reserved: bool = False
-    ) -> Self:
-        """The same cases with a slot for each of `alts`, or packed into `width` slots.
-
-        An alternative that is not listed becomes unavailable. The caller must drop its choosers.
-        With `reserved`, the first packed slot is kept for the first of `alts`.
-        """
-        if width is None and self.packed is None and alts == self.alts:
-            return self
-        slots.check_size(len(self), width or len(alts), "Fit no constants: `... | 0`.")
-        codes = np.broadcast_to(names.places(self.alts, alts)[self.alt_codes], self.rows.shape)
-        sources, filled = slots.sources_of(
-            np.where(self.available, codes, -1), len(alts), width, reserved=reserved
-        )
-        return replace(
-            self,
-            alts=alts,
-            rows=np.where(filled, np.take_along_axis(self.rows, sources, axis=0), -1),
-            packed=None if width is None else np.take_along_axis(codes, sources, 0).clip(min=0),
-            chosen=None if self.chosen is None else (filled & (sources == self.chosen)).argmax(0),
-            images=self._images_from(sources),
-        )
+        return data.take(~np.isin(self.choices, removed))
 
     def picture_files(self) -> tuple[ImageFiles, np.ndarray]:
-        """The pictures that were read with `image=`, and which of them each alternative shows.
+        """Return the pictures that were read with `image=`, and which each alternative shows.
 
         Returns
         -------
         images : ImageFiles
+            The decoded pictures and their files.
         shown : ndarray of int, (cases, image columns, slots)
-            Positions among its files. An unavailable alternative repeats another of its case.
+            Positions among those files. An unavailable alternative repeats another of its case.
 
         Raises
         ------
         ChoiceError
             If the data have no pictures, or only drawn ones.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> images, shown = cl.simulate.houses("houses", 5).picture_files()
+        >>> len(images.files), shown.shape
+        (15, (5, 1, 3))
         """
         if not from_files(self.images):
             raise ChoiceError("These data have no picture files. Name their column with `image=`.")
         shown = self.images.shown.reshape(len(self), len(self.layout.image_columns), -1)
         return self.images, self.on_offer(shown)
 
-    def on_offer(self, codes: np.ndarray) -> np.ndarray:
-        """(cases, columns, slots or 1) codes, with an offered one wherever none is."""
-        available = self.available.T[:, None]
-        codes = np.broadcast_to(codes, (*codes.shape[:2], len(self.rows)))
-        first = np.take_along_axis(codes, available.argmax(axis=2, keepdims=True), axis=2)
-        return np.where(available, codes, first)
-
     def shuffled_persons(self, seed: int) -> np.ndarray:
-        """For each case, its person's place in a random order. Without persons, its own."""
+        """Put the persons in a random order, from which splits and folds are cut.
+
+        Parameters
+        ----------
+        seed : int
+            The seed of the order.
+
+        Returns
+        -------
+        ndarray of int, (cases,)
+            The place of each case's person. If the data name no persons, each case counts as one.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> data = cl.simulate.confounded(6, cases_a_person=2)
+        >>> sorted(data.shuffled_persons(seed=0).tolist())
+        [0, 0, 1, 1, 2, 2]
+        """
         persons = np.arange(len(self)) if self.persons is None else self.persons
         distinct, codes = np.unique(persons, return_inverse=True)
         return np.random.default_rng(seed).permutation(len(distinct))[codes]
@@ -483,20 +544,24 @@ class ChoiceData:
         *,
         by: Literal["person", "picture"] = "person",
     ) -> tuple[Self, Self]:
-        """Split the cases into training and test data.
+        """Split the cases at random into training and test data.
 
         Parameters
         ----------
         test_share : float, default 0.25
-            The share of the persons, or with `by="picture"` of the cases kept, that is held out.
+            The share that is held out, between 0 and 1: of the persons or, with `by="picture"`, of
+            the cases that are kept. If the data name no persons, each case counts as one.
         seed : int, default 0
+            The seed of the split.
         by : {"person", "picture"}, default "person"
-            What may not appear on both sides. A case that mixes training pictures with test
-            pictures is left out, and counted in `dropped`. A person can then be on both sides.
+            What may not appear on both sides. With "picture", a case that mixes training pictures
+            with test pictures is left out and counted in `dropped`, and a person can be on both
+            sides.
 
         Returns
         -------
         train, test : ChoiceData
+            The two sides.
 
         Raises
         ------
@@ -506,8 +571,9 @@ class ChoiceData:
         Examples
         --------
         >>> import choicelens as cl
-        >>> [len(side) for side in cl.simulate.confounded(100).split(0.2)]
-        [80, 20]
+        >>> train, test = cl.simulate.confounded(100).split(0.2)
+        >>> len(train), len(test)
+        (80, 20)
         """
         require_one_of("`by`", by, ["person", "picture"])
         if by == "picture":
@@ -525,18 +591,3 @@ class ChoiceData:
                 f"A test share of {test_share} of {persons} persons leaves one side empty."
             )
         return self.take(places >= held_out), self.take(places < held_out)
-
-    def case_name(self, case: int | np.integer) -> Any:
-        """The id of the case at a position, for messages."""
-        return self.cases[[case]].tolist()[0]
-
-    def alt_at(self, slot: int, case: int) -> Any:
-        """The alternative in one slot of a case."""
-        return self.alts[slot if self.packed is None else self.packed[slot, case]]
-
-    def describe_cell(self, column: str, slot: int, case: int) -> str:
-        """Where a value stands, in the words of the user's own table."""
-        row, alt = self.table.index[self.rows[slot, case]], self.alt_at(slot, case)
-        if (origin := self.origins.get(column)) is not None:
-            column = origin.name_for(column, alt, self.layout.sep)
-        return f"row {row}, column `{column}` (case {self.case_name(case)}, alternative {alt})"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data import names
-from choicelens.data.choice_data import ChoiceData
+from choicelens.data.grid import ChoiceGrid
 from choicelens.errors import ChoiceError, listing
 
 DROP_ADVICE = "`drop_incomplete=True` drops such cases and counts them."
@@ -27,7 +27,7 @@ class Answers(NamedTuple):
         return np.asarray(silent & ~self.unknown.any(axis=0))
 
 
-def answers(listed: ChoiceData, available: np.ndarray) -> Answers:
+def answers(listed: ChoiceGrid, available: np.ndarray) -> Answers:
     """Decode the choices of data that still have the rows of unavailable alternatives."""
     layout = listed.layout
     codes, labels = names.categories(names.column(listed.table, layout.choice))
@@ -50,13 +50,13 @@ def answers(listed: ChoiceData, available: np.ndarray) -> Answers:
     return Answers(picked, ~filled.any(axis=0) & listed.available, elsewhere, False)
 
 
-def _positions(labels: list[Any], data: ChoiceData) -> np.ndarray:
+def _positions(labels: list[Any], data: ChoiceGrid) -> np.ndarray:
     """The alternative that each label names: by its code if it has one, or else by its name."""
     by_code = names.places(labels, data.layout.codes or [])
     return np.where(by_code >= 0, by_code, names.places(labels, data.alts))
 
 
-def chosen_slots(listed: ChoiceData, available: np.ndarray) -> np.ndarray:
+def chosen_slots(listed: ChoiceGrid, available: np.ndarray) -> np.ndarray:
     """Each case's choice, checked to be exactly one of its available alternatives."""
     found, name = answers(listed, available), listed.layout.choice
     if found.unknown.any():
@@ -80,7 +80,7 @@ def chosen_slots(listed: ChoiceData, available: np.ndarray) -> np.ndarray:
     return found.picked.argmax(axis=0)
 
 
-def _unknown_answer(listed: ChoiceData, found: Answers) -> ChoiceError:
+def _unknown_answer(listed: ChoiceGrid, found: Answers) -> ChoiceError:
     layout, (slot, case) = listed.layout, first_cell(found.unknown)
     answer = names.column(listed.table, layout.choice).iloc[listed.rows[slot, case]]
     label = names.categories(pd.Series([answer]))[1][0]
@@ -104,7 +104,7 @@ def _unknown_answer(listed: ChoiceData, found: Answers) -> ChoiceError:
     )
 
 
-def _unavailable(data: ChoiceData, case: int, alt: Any) -> ChoiceError:
+def _unavailable(data: ChoiceGrid, case: int, alt: Any) -> ChoiceError:
     return ChoiceError(
         f"Case {data.case_name(case)} chose `{alt}`, which is unavailable there. Mend the choice "
         "or the availability, or drop the case."

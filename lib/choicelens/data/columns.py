@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data import missing, names, numbers
-from choicelens.data.choice_data import ChoiceData
+from choicelens.data.grid import ChoiceGrid
 from choicelens.data.numbers import UnclearNumber
 from choicelens.errors import ChoiceError
 
@@ -29,14 +29,14 @@ class Columns:
 
     Attributes
     ----------
-    data : ChoiceData
+    data : ChoiceGrid
     within : ndarray of bool, (slots, cases), optional
         Restricts the reading further.
     stand_ins : list, optional
         What each of the data's alternatives is to be taken for.
     """
 
-    data: ChoiceData
+    data: ChoiceGrid
     within: np.ndarray | None = None
     stand_ins: list[Any] | None = None
 

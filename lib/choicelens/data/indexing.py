@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data import ids, missing, names, slots
-from choicelens.data.choice_data import ChoiceData
+from choicelens.data.grid import ChoiceGrid
 from choicelens.data.layout import Layout
 from choicelens.data.wide import lengthen, unlisted
 from choicelens.errors import ChoiceError, listing
@@ -15,7 +15,7 @@ from choicelens.errors import ChoiceError, listing
 TOO_LARGE = "Use fewer cases, or a sample of the alternatives of the largest ones."
 
 
-def index_long(table: pd.DataFrame, layout: Layout) -> ChoiceData:
+def index_long(table: pd.DataFrame, layout: Layout) -> ChoiceGrid:
     """The data of a table that has a row for each case and alternative."""
     if layout.case is None:
         raise ChoiceError("A long table needs `case=`, the column that says which rows compete.")
@@ -30,7 +30,7 @@ def index_long(table: pd.DataFrame, layout: Layout) -> ChoiceData:
     rows, positions = np.full((width or len(alts), len(cases)), -1), np.arange(len(table))
     rows[places, case_codes] = positions
     packed = None if width is None else alt_codes[rows]
-    data = ChoiceData(table, layout, cases, alts, rows, packed)
+    data = ChoiceGrid(table, layout, cases, alts, rows, packed)
     if np.count_nonzero(data.available) < len(table):
         row = (rows[places, case_codes] != positions).argmax()
         fuller = [*dict.fromkeys([layout.person or "person", *layout.case_columns])]
@@ -70,7 +70,7 @@ def _are_flags(answers: list[Any]) -> bool:
     return bool(np.isfinite(names.flags(pd.Series(answers))).all())
 
 
-def index_wide(table: pd.DataFrame, layout: Layout) -> ChoiceData:
+def index_wide(table: pd.DataFrame, layout: Layout) -> ChoiceGrid:
     """The data of a table that has a row for each case."""
     listed = layout.alts is not None
     layout = replace(_with_alternatives(table, layout), alts_listed=listed)
@@ -96,7 +96,7 @@ def index_wide(table: pd.DataFrame, layout: Layout) -> ChoiceData:
     if isinstance(layout.missing, dict):  # it may name a variable, and not each of its columns
         long = missing.blanked(long, layout.missing, layout.ids)
     rows = order + len(table) * np.arange(len(alts))[:, None]
-    return ChoiceData(long, layout, cases, alts, rows, origins=origins)
+    return ChoiceGrid(long, layout, cases, alts, rows, origins=origins)
 
 
 def _with_alternatives(table: pd.DataFrame, layout: Layout) -> Layout:

@@ -12,6 +12,7 @@ import pandas as pd
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns, first_available, per_case
+from choicelens.data.grid import ChoiceGrid
 from choicelens.errors import ChoiceError, IdentificationError, listing
 from choicelens.formula.design import CONSTANT, Design
 from choicelens.formula.evaluation import Evaluator, State
@@ -198,7 +199,7 @@ def _respelt(alts: list[Any], places: np.ndarray, fitted: list[Any]) -> list[Any
     return [alt if j < 0 else fitted[j] for alt, j in zip(alts, places.tolist(), strict=True)]
 
 
-def _differences(grid: np.ndarray, data: ChoiceData) -> np.ndarray:
+def _differences(grid: np.ndarray, data: ChoiceGrid) -> np.ndarray:
     """Values less one of the case's own. Only differences matter, and they lose no digits in sums.
 
     The chosen alternative's is best: a cost of ten million that stands for "none" is never chosen.
