@@ -92,7 +92,8 @@ def _figure(runs: pd.DataFrame, recorded: pd.DataFrame, varied: Sequence[str], n
     seconds = "run_seconds" if "run_seconds" in runs else "seconds"
     measure = next((column for column in numbers if column != "index"), seconds)
     varied = sorted(set(varied) - {"seed"}, key=lambda key: (-runs[key].nunique(), key))
-    x, *by = [*varied, *recorded.select_dtypes("str")] or ["seed"]
+    texts = [name for name in recorded if pd.api.types.infer_dtype(recorded[name]) == "string"]
+    x, *by = [*varied, *texts] or ["seed"]
     sources = ", ".join(runs["source"].map(str).unique()) if "source" in runs else ""
     note = f", {sources.replace('builtin', 'built-in or simulated')} data" if sources else ""
     runs = runs.assign(**{column: _labels(runs[column]) for column in [x, *by]})

@@ -95,7 +95,7 @@ def with_column(
     table: pd.DataFrame, name: Any, values: Any, rows: np.ndarray | None
 ) -> pd.DataFrame:
     """Return a copy with a column set at the positions `rows` or, if that is None, in every row."""
-    changed = table.copy(deep=False)
+    changed = table.assign()  # a copy, which pandas puts off if it has copy-on-write
     try:
         changed[name] = values
     except ValueError as error:

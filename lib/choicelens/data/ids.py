@@ -19,7 +19,9 @@ def exact_ids(cells: pd.Series) -> pd.Series:
         return cells
     texts = cells.astype(str).str.strip()
     whole = texts.str.removesuffix(".0")
-    return whole.astype("int64") if whole.str.fullmatch(r"0|-?[1-9]\d{0,17}").all() else texts
+    if whole.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
+        return whole.astype("int64")
+    return texts.where(cells.notna())
 
 
 def coded(table: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, pd.Index]:

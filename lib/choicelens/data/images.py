@@ -68,7 +68,7 @@ def fingerprint(content: bytes) -> int:
 
 def picture_names(cells: pd.Series) -> pd.Series:
     """The cells of an image column as text. A table made on Windows has backslashes."""
-    return cells.astype(str).str.strip().str.replace("\\", "/")
+    return cells.astype(str).str.strip().str.replace("\\", "/").where(cells.notna())
 
 
 class File(NamedTuple):

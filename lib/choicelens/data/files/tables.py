@@ -44,7 +44,7 @@ def read_table(source: TableSource, layout: Layout) -> pd.DataFrame:
     A file's index holds each row's number in the file, for messages. Its ids keep every digit.
     """
     if isinstance(source, pd.DataFrame):
-        table = source.copy(deep=False)
+        table = source.assign()  # a copy, which pandas puts off if it has copy-on-write
     elif isinstance(source, str | os.PathLike):
         table = _read_file(Path(source), layout).dropna(how="all")
     else:

@@ -105,7 +105,7 @@ def _malformed(path: Path, content: bytes, header: Header) -> ChoiceError:
 def _refuse_swallowed_rows(path: Path, table: pd.DataFrame, separator: str) -> None:
     """Refuse a cell that holds whole rows, as it does between two stray quotation marks."""
     numeric_cell = rf"[\r\n{re.escape(separator)}]\s*-?\d[\d.,]*{re.escape(separator)}"
-    for _, cells in table.select_dtypes("str").items():
+    for _, cells in table.select_dtypes(exclude=["number", "bool"]).items():
         broken = cells[cells.str.contains("[\r\n]", na=False)]
         rows = broken.str.count(re.escape(separator)) >= table.shape[1] - 1
         if (rows := rows & broken.str.contains(numeric_cell)).any():
