@@ -6,7 +6,7 @@ REAL := $(BUILD)/real
 SEEDS := 0 1 2 3 4
 LIBRARY := $(shell find lib -name '*.py')
 
-.PHONY: report test setup lab notebooks
+.PHONY: report test test-lowest setup lab notebooks
 .PHONY: reproduce runs sweeps calibration image-calibration photo-calibration paper benchmarks
 .DELETE_ON_ERROR:
 
@@ -21,6 +21,20 @@ test: $(READY)
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 4 --dist loadscope \
 		--nbval --nbval-current-env notebooks/*.ipynb tests
+
+# The same tests with each direct dependency at its lower bound in pyproject.toml, which uv can
+# resolve and pip cannot. The notebooks are left out, since their stored output is the pins'.
+LOWEST ?= $(BUILD)/lowest
+PYTEST_OPTIONS ?= -n logical --maxprocesses 4 --dist loadscope
+
+test-lowest: $(LOWEST)/bin/uv
+	$< pip install --quiet --python $(LOWEST)/bin/python --upgrade --resolution lowest-direct \
+		--compile-bytecode --editable '.[dev]'
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest $(PYTEST_OPTIONS)
+
+$(LOWEST)/bin/uv:
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
 
 setup: $(READY)
 

@@ -11,8 +11,8 @@ dependencies:
   - formulaic>=1.1
   - furo>=2024.8
   - hypothesis>=6.100
-  - ipykernel>=6.29
-  - jinja2>=3.1
+  - ipykernel>=6.17
+  - jinja2>=3.1.6
   - joblib>=1.4
   - jupyterlab>=4.2
   - jupytext>=1.16
@@ -23,9 +23,9 @@ dependencies:
   - nbval>=0.11
   - numpy>=2.0
   - numpydoc>=1.8
-  - openpyxl>=3.1
-  - py-opencv>=4.10
-  - pandas>=3.0
+  - openpyxl>=3.1.5
+  - py-opencv>=4.10.0.84
+  - pandas>=2.2
   - papermill>=2.6
   - pillow>=11.0
   - platformdirs>=4.0
