@@ -50,7 +50,7 @@ def fit_peer(table, rate):
     start, encoding = time.perf_counter(), Encoding.of(table.drop(columns="rich"), PIECES)
     x, y = encoding(table), torch.tensor(table["rich"].to_numpy(float))
     order = torch.from_numpy(np.random.default_rng(SEED).permutation(len(table)))
-    validation, training = order.tensor_split([round(fitting.VALIDATION * len(table))])
+    validation, training = order.tensor_split([round(fitting.VALIDATION_SHARE * len(table))])
     torch.manual_seed(SEED)
     model, states = Peer(encoding), {}
 
@@ -58,10 +58,10 @@ def fit_peer(table, rate):
     def project(step):
         for layer in [*model.calibrators, model.lattices, model.add]:
             layer.apply_constraints()
-        if step % fitting.CHECK_EVERY == 0:
+        if step % fitting.STEPS_A_CHECK == 0:
             states[RISK(model(x[validation]), y[validation]).item()] = deepcopy(model.state_dict())
 
-    schedule = Schedule(len(training) // fitting.ROWS_A_STEP, fitting.BATCH, rate, anneal=True)
+    schedule = Schedule(len(training) // fitting.ROWS_A_STEP, fitting.BATCH_ROWS, rate, anneal=True)
     train(model, lambda rows: RISK(model(x[rows]), y[rows]), training, schedule, finished=project)
     model.load_state_dict(states[min(states)])
     return min(states), time.perf_counter() - start, lambda t: model(encoding(t)).detach().numpy()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from choicelens import cli, training
-from choicelens.monotone.fitting import CalibratedNetwork
+from choicelens.monotone.networks import CalibratedNetwork
 from choicelens.nets import backbones
 from provenance import publish
 from torchvision.models import resnet18

@@ -1,8 +1,8 @@
 """Predictions that only rise, or only fall, with chosen features."""
 
 from choicelens.monotone.fitting import MonotoneFit, fit
-from choicelens.monotone.lattice import LatticeNetwork
 from choicelens.monotone.measure import choice_curves, curves, monotonicity, shape, violations
+from choicelens.monotone.networks import LatticeNetwork
 from choicelens.monotone.pointwise import PointwiseLoss
 
 __all__ = [

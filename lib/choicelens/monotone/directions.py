@@ -7,7 +7,7 @@ from choicelens.errors import ChoiceError, require_one_of
 
 
 def check_directions(directions: Mapping[Any, int], features: Iterable[object] | None) -> None:
-    """Refuse anything but known features, each with +1 or -1."""
+    """Refuse a direction other than 1 or -1 and, if `features` is given, a name not among them."""
     if not isinstance(directions, Mapping):
         raise ChoiceError('Give each monotone feature its direction, as in `{"price": -1}`.')
     for name, direction in directions.items():

@@ -20,25 +20,37 @@ TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """Numbers go to [0, 1] in order, with their knots equally spaced. Indicators follow them."""
+    """How a table's columns become a network's inputs: first the numbers, then the indicators.
+
+    Attributes
+    ----------
+    knots : dict of str to numpy.ndarray
+        For each numeric column, the values that go to equally spaced points of [0, 1].
+    categories : dict of str to list
+        For each categorical column, its labels in the order of their first appearance.
+    with_blanks : set of str
+        The categorical columns in which the fitted table had a blank.
+    """
 
     knots: dict[str, np.ndarray]
     categories: dict[str, list[Any]]
-    with_blanks: set[str]  # the categorical columns in which training met a blank
+    with_blanks: set[str]
 
     @classmethod
     def of(cls, table: pd.DataFrame, pieces: int) -> Self:
-        """The knots are quantiles of the distinct values, so a heap at zero takes only one."""
+        """Learn the encoding of a table, with `pieces` intervals between each column's knots."""
         knots, categories, with_blanks = {}, {}, set()
         for name in table:
             values = _column(table, name)
             if pd.api.types.infer_dtype(values) in NUMBERS:
+                # Quantiles of the distinct values, so that a heap at zero takes only one knot.
                 distinct = np.unique(_finite_numbers(table, name))
                 knots[name] = np.quantile(distinct, np.linspace(0, 1, pieces + 1))
                 continue
             codes, labels = names.categories(values)
-            categories[name] = [labels[code] for code in pd.unique(codes[codes >= 0])]
-            if values.dtype != "category" and mostly_numeric(codes[codes >= 0], labels):
+            filled = codes[codes >= 0]
+            categories[name] = [labels[code] for code in pd.unique(filled)]
+            if values.dtype != "category" and mostly_numeric(filled, labels):
                 raise ChoiceError(
                     f"`{name}` holds quantities as text, such as `{values.dropna().iloc[0]}`. "
                     'Convert it to numbers, or with `.astype("category")` if these are categories.'
@@ -52,47 +64,44 @@ class Encoding:
                 with_blanks.add(name)
         return cls(knots, categories, with_blanks)
 
-    @property
-    def width(self) -> int:
-        """The number of inputs."""
-        return len(self.knots) + sum(map(len, self.categories.values()))
-
     def __call__(self, table: pd.DataFrame) -> Tensor:
-        """(rows, inputs). A blank category sets no indicator."""
-        x, start = np.zeros((len(table), self.width), np.float32), len(self.knots)
+        """Return the table's inputs as (rows, inputs). A blank category sets no indicator."""
+        scaled = np.empty((len(table), len(self.knots)), np.float32)
         for i, (name, knots) in enumerate(self.knots.items()):
-            x[:, i] = np.interp(_finite_numbers(table, name), knots, np.linspace(0, 1, len(knots)))
-        for name, known in self.categories.items():
-            places = self._places(table, name)
-            x[places >= 0, start + places[places >= 0]] = 1
-            start += len(known)
-        return torch.from_numpy(x)
+            equal_steps = np.linspace(0, 1, len(knots))
+            scaled[:, i] = np.interp(_finite_numbers(table, name), knots, equal_steps)
+        indicators = [self._indicators(table, name) for name in self.categories]
+        return torch.from_numpy(np.hstack([scaled, *indicators]))
 
-    def _places(self, table: pd.DataFrame, name: str) -> np.ndarray:
-        """Each row's place among the fitted categories, or -1 for a blank."""
-        known, (codes, labels) = self.categories[name], names.categories(_column(table, name))
+    def _indicators(self, table: pd.DataFrame, name: str) -> np.ndarray:
+        """Return a column as (rows, fitted categories) indicators, or refuse what is new."""
+        known = self.categories[name]
+        codes, labels = names.categories(_column(table, name))
         unseen = [x for x, at in zip(labels, names.places(labels, known), strict=True) if at < 0]
         if unseen:
             raise ChoiceError(
                 f"`{name}` holds {listing(unseen)}, which the fit never saw. It knows "
                 f"{listing(known)}. Recode or drop those rows."
             )
-        if name not in self.with_blanks and (blank := codes < 0).any():
+        blank = codes < 0
+        if blank.any() and name not in self.with_blanks:
             raise ChoiceError(
                 f"`{name}` is blank in {blank.sum()} rows, first at `{table.index[blank.argmax()]}`"
                 ", and was never blank in fitting. Fill or drop them."
             )
-        return names.recode(codes, labels, known)
+        # `pd.get_dummies` gives the same, but makes a table's encoding 30% slower.
+        return names.recode(codes, labels, known)[:, None] == np.arange(len(known))
 
 
 def numbers(table: pd.DataFrame, name: str) -> np.ndarray:
-    """A column as floats, with NaN where a cell is no number. Dates and durations are refused."""
+    """Return a column as floats, with NaN where a cell is no number. Times are refused."""
     return pd.to_numeric(_column(table, name), errors="coerce").to_numpy(float, na_value=np.nan)
 
 
 def _finite_numbers(table: pd.DataFrame, name: str) -> np.ndarray:
     values = numbers(table, name)
-    if (bad := ~np.isfinite(values)).any():
+    bad = ~np.isfinite(values)
+    if bad.any():
         raise ChoiceError(
             f"`{name}` is missing or not a number in {bad.sum()} rows, first at "
             f"`{table.index[bad.argmax()]}`. Fill or drop them."
@@ -101,7 +110,7 @@ def _finite_numbers(table: pd.DataFrame, name: str) -> np.ndarray:
 
 
 def _column(table: pd.DataFrame, name: str) -> pd.Series:
-    """A column, unless it holds times: pandas would count those in whatever unit it stores."""
+    """Return a column, unless it holds times, which pandas counts in whatever unit it stores."""
     values = names.column(table, name)
     held = values.cat.categories if isinstance(values.dtype, pd.CategoricalDtype) else values
     if pd.api.types.infer_dtype(held) in TIMES:
