@@ -21,8 +21,11 @@ from .estimation.comparison import ratios as ratios
 from .estimation.comparison import scoreboard as scoreboard
 from .estimation.fit import Fit as Fit
 from .estimation.loading import load as load
+from .estimation.report import Report as Report
+from .hybrid.fit import HybridFit as HybridFit
 from .hybrid.lmnl import lmnl as lmnl
 from .logit.hypotheses import hausman_mcfadden as hausman_mcfadden
 from .logit.hypotheses import lr_test as lr_test
 from .logit.mnl import mnl as mnl
+from .logit.nested import NestedFit as NestedFit
 from .logit.nested import nested as nested

@@ -5,15 +5,39 @@ from collections.abc import Iterable
 
 
 class ChoiceError(ValueError):
-    """The input cannot be used. The message says what is wrong, where, and what to do."""
+    """The input cannot be used. The message says what is wrong, where, and what to do.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> cl.mnl("cots", cl.datasets.travel_mode())
+    Traceback (most recent call last):
+    choicelens.errors.ChoiceError: ...Did you mean `cost`?
+    """
 
 
 class IdentificationError(ChoiceError):
-    """The data cannot tell the value of a coefficient."""
+    """The data cannot tell the value of a coefficient.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> cl.mnl("cost + income", cl.datasets.travel_mode())
+    Traceback (most recent call last):
+    choicelens.errors.IdentificationError: `income` is the same for every alternative ...
+    """
 
 
 class ConvergenceError(ChoiceError):
-    """An optimiser did not reach an optimum, so there is no result."""
+    """An optimiser did not reach an optimum, so there is no result.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> cl.mnl("cost + wait", cl.datasets.travel_mode(), max_iterations=2)
+    Traceback (most recent call last):
+    choicelens.errors.ConvergenceError: The likelihood did not converge in 2 iterations...
+    """
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

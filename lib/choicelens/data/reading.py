@@ -53,6 +53,10 @@ def _indexed(table: pd.DataFrame, layout: Layout) -> ChoiceGrid:
     if isinstance(layout.choice, IfPresent):
         present = names.among(layout.choice, table.columns)
         layout = replace(layout, choice=str(layout.choice) if present else None)
+    if isinstance(layout.person, IfPresent):
+        present = names.among(layout.person, table.columns)
+        known = present and names.column(table, layout.person).notna().all()
+        layout = replace(layout, person=str(layout.person) if known else None)
     listed = index_wide(table, layout) if layout.alt is None else index_long(table, layout)
     # Refuse a misspelt column in `missing`. A table that is only to be predicted may lack some.
     if isinstance(layout.missing, dict) and layout.choice is not None:

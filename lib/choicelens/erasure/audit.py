@@ -83,7 +83,7 @@ class Audit:
         """The variables with a coefficient that cannot be known: those to erase."""
         withheld = set(self.identified.index[~self.identified])
         endings = ["", *(f":{alt}" for alt in self.fit.specification.alts)]
-        named = table_variables(self.fit.specification.formula, self.fit._read(None))
+        named = table_variables(self.fit.specification.formula, self.fit.require_data())
         return [name for name in named if withheld & {name + ending for ending in endings}]
 
     @property
@@ -93,7 +93,7 @@ class Audit:
 
     def locator(self, variables: Sequence[str]) -> Locator:
         """A detector of these variables, which is trained on first use."""
-        data = self.fit._read(None)
+        data = self.fit.require_data()
         targets = chosen_variables(variables, self.fit.specification.formula, data)
         if all(known.names != [*targets] for known in self.locators):
             shared = self.options.keys() & {"seed", "device", "progress"}
@@ -111,7 +111,7 @@ class Audit:
         """
         require_one_of("`heat`", heat, HEATS)
         examples = whole_number("examples", examples)
-        data, leaking = self.fit._read(None), self.unidentified
+        data, leaking = self.fit.require_data(), self.unidentified
         if not (chosen := variables or leaking):
             raise ChoiceError("The audit found no leak to show. Name some `variables`.")
         targets = chosen_variables(chosen, self.fit.specification.formula, data)

@@ -13,10 +13,11 @@ from choicelens.erasure.audit import Audit, audit, chosen_variables
 from choicelens.erasure.eraser import Erased, Eraser, Plan
 from choicelens.erasure.locator import HEATS, Heat
 from choicelens.errors import ChoiceError, IdentificationError, listing, require_one_of
+from choicelens.estimation.fitting import usable_cases
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.lmnl import lmnl
-from choicelens.logit.likelihood import Likelihood
-from choicelens.logit.mnl import estimate, usable_cases
+from choicelens.logit.likelihood import LogitLikelihood
+from choicelens.logit.mnl import estimate
 
 # Tried in turn, until one passes. Masks of a picture's own can betray a count by their size.
 PLANS = {
@@ -108,7 +109,7 @@ def erase_and_audit(
         before = audit(formula, data, **options)
     if not (chosen := before.unidentified if chosen is None else chosen):
         return data, before
-    locator, data = before.locator(chosen), before.fit._read(None)
+    locator, data = before.locator(chosen), before.fit.require_data()
     assert data.images is not None
     shape, obstacles = [*data.images.pixels(np.arange(1)).shape[2:]], []
     for plan in PLANS[how]:
@@ -148,7 +149,7 @@ def _wipes_more(before: HybridFit, after: HybridFit, plan: Plan) -> bool:
     if ((after.params - before.params).abs() > MOST_SHIFT * np.fmax(before.bse, after.bse)).any():
         return True
     # A picture's own mask may cost likelihood harmlessly: the network could bend what it removes.
-    data = before._read(None)
-    plain = Likelihood(before.specification.design(data), data.chosen_slots, data.case_weights)
+    data = before.require_data()
+    plain = LogitLikelihood.of(before.specification.design(data), data)
     added = before.llf - estimate(plain)[1].value
     return plan.common and before.llf - after.llf > MOST_LOST * added + LUCK

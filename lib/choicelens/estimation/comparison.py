@@ -8,7 +8,7 @@ import pandas as pd
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
-from choicelens.errors import ChoiceError, bracketed
+from choicelens.errors import ChoiceError, bracketed, require_one_of
 from choicelens.estimation.covariance import DESCRIPTIONS
 from choicelens.estimation.fit import Fit
 from choicelens.estimation.report import Report
@@ -16,7 +16,42 @@ from choicelens.formula.design import CONSTANT
 
 
 def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
-    """A regression table with a column for each named fit, from choicelens or statsmodels."""
+    """Set several fits side by side in a regression table.
+
+    Parameters
+    ----------
+    fits : mapping of str to Fit
+        A name for each column. A fit may also be a result from statsmodels.
+    digits : int, default 3
+        The significant digits of each number.
+
+    Returns
+    -------
+    Report
+        The estimates with their standard errors, followed by the facts of each fit.
+
+    Raises
+    ------
+    ChoiceError
+        If `fits` is empty or is no mapping.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> data = cl.simulate.confounded(2000)
+    >>> plain = cl.mnl("price + quality", data)
+    >>> cl.compare({"plain": plain, "with age": cl.mnl("price + quality | age", data)})
+    Estimates (simulated purchases)
+                              plain             with age
+    asc:p2           0.213 (0.0488)        0.239 (0.156)
+    price           -0.426 (0.0384)      -0.426 (0.0385)
+    quality          0.434 (0.0373)       0.434 (0.0373)
+    age:p2                           -0.000580 (0.00331)
+    cases                     2,000                2,000
+    log-likelihood          -1243.6              -1243.5
+    errors                classical            classical
+    Standard errors in brackets.
+    """
     if not isinstance(fits, Mapping) or not fits:
         raise ChoiceError('Give each fit a name: `cl.compare({"small": one, "large": other})`.')
     columns = {}
@@ -47,9 +82,8 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
 
 
 def _llf_label(fit: Any) -> str:
-    return (
-        "log-likelihood, held out" if getattr(fit, "llf_is_held_out", False) else "log-likelihood"
-    )
+    held_out = isinstance(fit, Fit) and fit.llf_is_held_out
+    return "log-likelihood, held out" if held_out else "log-likelihood"
 
 
 def _statsmodels_errors(cov_type: str) -> str:
@@ -59,7 +93,41 @@ def _statsmodels_errors(cov_type: str) -> str:
 def scoreboard(
     fits: Mapping[str, Fit], reference: Fit, test: ChoiceData, ref: str = "Girl"
 ) -> pd.DataFrame:
-    """For each fit: its E_beta, how many coefficients it withholds, and how well it predicts."""
+    """Score several fits on their coefficients and on their predictions.
+
+    Parameters
+    ----------
+    fits : mapping of str to Fit
+        A name for each row.
+    reference : Fit
+        The fit whose ratios of coefficients are taken to be right.
+    test : ChoiceData
+        Held-out cases.
+    ref : str, default "Girl"
+        The coefficient by which the others are divided.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `E_beta` as in `ratio_error`, the number of coefficients `withheld`, and the `accuracy` and
+        `loss` on the test cases.
+
+    Raises
+    ------
+    ChoiceError
+        As in `ratio_error`, or if a fit cannot read the test cases.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> data = cl.simulate.confounded(2000)
+    >>> plain = cl.mnl("price + quality", data)
+    >>> fits = {"no constants": cl.mnl("price + quality | 0", data)}
+    >>> cl.scoreboard(fits, plain, cl.simulate.confounded(500, seed=1), "quality").round(2)
+                  E_beta  withheld  accuracy  loss
+    model
+    no constants    0.05         0      0.67  0.62
+    """
     rows = {
         name: {
             "E_beta": ratio_error(fit, reference, ref),
@@ -72,9 +140,40 @@ def scoreboard(
 
 
 def against_truth(fits: Mapping[str, Fit], truth: pd.Series) -> pd.DataFrame:
-    """A row for each fit and true coefficient. `covered` is NaN where the fit withholds it."""
+    """Check the estimates and intervals of several fits against a known truth.
+
+    Parameters
+    ----------
+    fits : mapping of str to Fit
+        Each must have all the coefficients of `truth`.
+    truth : pandas.Series
+        The true coefficients, such as the `truth` of simulated data.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `model` and `coefficient`, with its `estimate`, `se` and `truth`. `covered`
+        is 1 if the 95% interval holds the truth, 0 if it does not, and NaN if it is withheld.
+
+    Raises
+    ------
+    ChoiceError
+        If a fit lacks one of the coefficients.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> data = cl.simulate.confounded(2000)
+    >>> plain = cl.mnl("price + quality", data)
+    >>> cl.against_truth({"plain": plain}, data.truth).round(2)
+       model coefficient  estimate    se  truth  covered
+    0  plain       price     -0.43  0.04   -1.0      0.0
+    1  plain     quality      0.43  0.04    0.5      1.0
+    """
     tables = {}
     for name, fit in fits.items():
+        for coefficient in truth.index:
+            require_one_of(f"coefficient in `{name}` called", coefficient, fit.params.index)
         table = fit.conf_int().assign(estimate=fit.params, se=fit.bse).loc[truth.index]
         covered = truth.between(table["lower"], table["upper"]).astype(float)
         tables[name] = table[["estimate", "se"]].assign(
@@ -84,16 +183,67 @@ def against_truth(fits: Mapping[str, Fit], truth: pd.Series) -> pd.DataFrame:
 
 
 def ratios(fit: Fit | pd.Series, ref: str) -> pd.Series:
-    """The coefficients, other than constants and lambdas, as multiples of one of them."""
+    """Express the coefficients as multiples of one of them, which removes the scale of utility.
+
+    Parameters
+    ----------
+    fit : Fit or pandas.Series
+        A fit, or its coefficients.
+    ref : str
+        The coefficient by which the others are divided.
+
+    Returns
+    -------
+    pandas.Series
+        The ratios, without those of constants and lambdas.
+
+    Raises
+    ------
+    ChoiceError
+        If there is no such coefficient.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> data = cl.simulate.confounded(2000)
+    >>> plain = cl.mnl("price + quality", data)
+    >>> cl.ratios(plain, "quality").round(2).to_dict()
+    {'price': -0.98, 'quality': 1.0}
+    """
     params = fit if isinstance(fit, pd.Series) else fit.params
     scaled = params / params.iloc[names.locate("coefficient", ref, params.index)]
     return scaled[~scaled.index.str.startswith((f"{CONSTANT}:", "lambda:"))]
 
 
 def ratio_error(fit: Fit | pd.Series, reference: Fit | pd.Series, ref: str = "Girl") -> float:
-    """Sifringer and Alahi's E_beta: the summed absolute error of a fit's ratios to `ref`.
+    """Sum the absolute errors of a fit's `ratios`, which is Sifringer and Alahi's E_beta.
 
-    Constants are left out. It is NaN if the fit withholds any coefficient.
+    Parameters
+    ----------
+    fit : Fit or pandas.Series
+        A fit, or its coefficients.
+    reference : Fit or pandas.Series
+        The one that is taken to be right. Only the coefficients that both have are counted.
+    ref : str, default "Girl"
+        The coefficient by which the others are divided.
+
+    Returns
+    -------
+    float
+        It is NaN if the fit withholds any coefficient.
+
+    Raises
+    ------
+    ChoiceError
+        If either lacks `ref`, or they share no other coefficient.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> data = cl.simulate.confounded(2000)
+    >>> plain = cl.mnl("price + quality", data)
+    >>> round(cl.ratio_error(plain, data.truth, "quality"), 2)
+    1.02
     """
     ours, theirs = ratios(fit, ref), ratios(reference, ref)
     shared = ours.index.intersection(theirs.index)

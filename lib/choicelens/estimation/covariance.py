@@ -6,8 +6,8 @@ import numpy as np
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, require_one_of
+from choicelens.estimation.likelihood import Likelihood
 from choicelens.estimation.newton import invert
-from choicelens.logit.likelihood import Likelihood
 
 CovType = Literal["classical", "robust", "cluster"]
 # With this many, even a normal interval covers 93.6%, so clustered ones keep the usual G - 1.
@@ -22,8 +22,10 @@ DESCRIPTIONS = {
 def choose_cov_type(data: ChoiceData, requested: str | None) -> str:
     """The kind of standard errors asked for or, by default, the kind that the data need."""
     if requested is None:
+        if data.persons is not None:
+            return choose_cov_type(data, "cluster")
         sampled = data.weights is not None and data.layout.weight_kind == "sampling"
-        requested = "cluster" if data.persons is not None else "robust" if sampled else "classical"
+        return "robust" if sampled else "classical"
     kind = {"clustered": "cluster", "sandwich": "robust"}.get(requested, requested)
     require_one_of("cov", kind, DESCRIPTIONS)
     if kind == "cluster" and (data.persons is None or np.ptp(data.persons) == 0):
@@ -62,18 +64,26 @@ def covariance(
     bread = invert(information)
     if kind == "classical":
         return Variance.exact(bread)
-    return sandwich(kind, likelihood.scores(theta), likelihood.chances(theta), bread, data)
+    scores = likelihood.scores(theta)
+    if likelihood.persons is None:
+        return sandwich(kind, scores, likelihood.chances(theta), bread, data)
+    # Each person is one observation, for which their first case stands.
+    persons, first_cases = np.unique(likelihood.persons, return_index=True)
+    return sandwich(kind, scores[:, persons], np.ones(len(persons)), bread, data.take(first_cases))
 
 
 def sandwich(
     kind: str, scores: np.ndarray, chances: np.ndarray, bread: np.ndarray, data: ChoiceData
 ) -> Variance:
-    """The robust or clustered covariance, from (parameters, cases) scores.
+    """The robust or clustered covariance, from (parameters, cases) scores (White 1982).
+
+    It is `bread @ sum(s s') @ bread`, where each `s` is the score of a case or of a person.
 
     `chances` are the fitted probabilities of the choices. The degrees of freedom are to reflect the
     design, so a choice that was less likely than a blind guess counts for less in them.
     """
-    influences, weights = bread @ scores, data.case_weights
+    weights = data.case_weights
+    influences = bread @ scores
     damping = np.minimum(chances * data.available.sum(axis=0), 1)
     # A frequency weight stands for that many independent cases; a sampling weight for one.
     repeated = data.layout.weight_kind == "frequency"

@@ -2,31 +2,30 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns
 from choicelens.data.files.tables import TableSource
 from choicelens.data.layout import IfPresent, Layout
-from choicelens.errors import ChoiceError, IdentificationError, bracketed, listing
-from choicelens.estimation import storage, vetting
-from choicelens.estimation.covariance import AMPLE_FREEDOM, DESCRIPTIONS, Variance
+from choicelens.errors import ChoiceError, bracketed
+from choicelens.estimation import registry, storage, vetting
+from choicelens.estimation.covariance import AMPLE_FREEDOM
 from choicelens.estimation.effects import Response
-from choicelens.estimation.intervals import delta_method, intervals
+from choicelens.estimation.estimates import Estimates
+from choicelens.estimation.likelihood import central_differences, log_probabilities
 from choicelens.estimation.report import Report
 from choicelens.estimation.sample import Input, Sample
 from choicelens.estimation.scenario import Scenario, by_name
 from choicelens.formula.specification import Specification
 from choicelens.formula.terms import Formula
 from choicelens.formula.variables import complete_cases, reading_of
-from choicelens.logit.likelihood import log_probabilities
 
 NewData: TypeAlias = ChoiceData | TableSource | None
 # For some fixed data: from the estimates to a (slots, cases) array.
@@ -36,33 +35,38 @@ Kernel = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit:
+class Fit(Estimates):
     """A fitted multinomial logit, and the base of the other models. Names follow statsmodels.
-
-    Methods that take data accept ChoiceData, or a table laid out like the fitted one; by default
-    they use the fitted data.
 
     Attributes
     ----------
-    params, freedom : pandas.Series
-        The estimates, and the degrees of freedom of each one's interval.
+    params : pandas.Series
+        The estimates.
     covariance : pandas.DataFrame
+        Their covariance.
+    freedom : pandas.Series
+        The degrees of freedom of each one's interval, which are infinite for a normal one.
+    cov_type : {"classical", "robust", "cluster"}
+        The kind of the covariance.
     llf, llnull : float
         The log-likelihood, and that with all available alternatives equally likely.
     nobs : float
+        The number of cases, counting their frequency weights.
+    label : str
+        Where the data come from, and whether they are simulated.
     data : ChoiceData or None
         The fitted cases. A loaded fit has none.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> fit = cl.mnl("cost + wait", cl.datasets.travel_mode())
+    >>> fit.params.index.tolist()
+    ['asc:bus', 'asc:car', 'asc:train', 'cost', 'wait']
     """
 
-    model: ClassVar[str] = "Multinomial logit"
+    model: ClassVar[str] = "Multinomial logit"  # the title of the summary
 
-    params: pd.Series
-    covariance: pd.DataFrame
-    freedom: pd.Series
-    cov_type: str
-    llf: float
-    llnull: float
-    nobs: float
     specification: Specification
     layout: Layout
     label: str
@@ -74,84 +78,52 @@ class Fit:
         """The fitted data in outline. A fit that was saved by 0.1.0 has none."""
         return self._saved_sample if self.data is None else Sample.of(self.data, self._formula)
 
-    @property
-    def identified(self) -> pd.Series:
-        """Which coefficients the data can tell. The others are NaN."""
-        return self.params.notna().rename("identified")
-
-    @property
-    def bse(self) -> pd.Series:
-        """Standard errors."""
-        return pd.Series(np.sqrt(np.diag(self.covariance)), index=self.params.index)
-
-    @property
-    def errors(self) -> str:
-        """The kind of the standard errors, in words."""
-        return DESCRIPTIONS[self.cov_type]
-
-    @property
-    def tvalues(self) -> pd.Series:
-        """Each estimate's distance from zero, or a lambda's from one, in standard errors."""
-        return (self.params - self._null) / self.bse
-
-    @property
-    def _null(self) -> pd.Series:
-        return pd.Series(0.0, self.params.index)
-
-    @property
-    def llf_is_held_out(self) -> bool:
-        """Whether `llf` rests on predictions for cases that the readers were not trained on."""
-        return False
-
-    @property
-    def pvalues(self) -> pd.Series:
-        """Two-sided p-values of `tvalues`, at the least favourable point of the allowance."""
-        distance = self.params - self._null
-        ends = np.sort([distance, distance + self.allowance], axis=0)
-        return 2 * stdtr(self.freedom.to_numpy(), -np.abs(np.clip(0, *ends)) / self.bse)
-
-    @property
-    def allowance(self) -> pd.Series:
-        """How far each interval is extended for bias, with its sign. Only `cl.lmnl` has any."""
-        return (0 * self.params.abs()).rename("allowance")
-
-    @property
-    def aic(self) -> float:
-        """Akaike's information criterion."""
-        return 2 * len(self.params) - 2 * self.llf
-
-    @property
-    def bic(self) -> float:
-        """The Bayesian information criterion."""
-        return float(np.log(self.nobs)) * len(self.params) - 2 * self.llf
-
-    def cov_params(self) -> pd.DataFrame:
-        """The covariance of the estimates."""
-        return self.covariance
-
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Intervals that miss the truth in a share `alpha` of samples, with their `allowance`.
-
-        Parameters
-        ----------
-        alpha : float, default 0.05
+    def require_data(self) -> ChoiceData:
+        """Give the fitted cases, to code that cannot do without them.
 
         Returns
         -------
-        pandas.DataFrame
-            `lower` and `upper`, for each coefficient.
+        ChoiceData
+            The attribute `data`.
+
+        Raises
+        ------
+        ChoiceError
+            If the fit was loaded, and so has none.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> fit = cl.mnl("cost + wait", cl.datasets.travel_mode())
+        >>> len(fit.require_data())
+        210
         """
-        table = intervals(self.params, self.bse, self.freedom, alpha)[["lower", "upper"]]
-        return table + np.sort([0 * self.allowance, self.allowance], axis=0).T
+        if self.data is None:
+            raise ChoiceError("A saved fit holds no data. Pass the data to use.")
+        return self.data
 
     def summary(self) -> Report:
-        """The estimates and the facts of the fit, as text, HTML or LaTeX."""
+        """Tabulate the estimates, with the facts of the fit below them.
+
+        Returns
+        -------
+        Report
+            It prints as text, shows as HTML in a notebook, and can be had as LaTeX.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> fit = cl.mnl("cost + wait", cl.datasets.travel_mode())
+        >>> fit.summary().table.columns.tolist()
+        ['estimate', 's.e.', 'lower', 'upper', 'p']
+        """
         table = pd.DataFrame({"estimate": self.params, "s.e.": self.bse}).join(self.conf_int())
         table = table.map("{:#.4g}".format).assign(p=self.pvalues.map("{:.3f}".format))
         table.loc[~self.identified] = ["not identified", "", "", "", ""]
         return Report(self.model + bracketed([self.label]), table, self._notes())
 
     def _notes(self) -> list[str]:
+        """The sentences below the summary's table."""
         level, least = "95%", self.freedom[self.identified].min()
         if least < AMPLE_FREEDOM:
             level += f", from Student's t with as few as {least:.1f} degrees of freedom"
@@ -177,13 +149,18 @@ class Fit:
         remove: Sequence[Any] = (),
         long: bool = False,
     ) -> Any:
-        """Choice probabilities.
+        """Predict each case's choice probabilities.
 
         Parameters
         ----------
         new : ChoiceData, DataFrame or path, optional
-        constants, like, remove : optional
-            As in `shares`.
+            The cases to use, by default the fitted ones. A table is laid out like the fitted one.
+        constants : mapping of alternative to float, optional
+            An assumed constant, such as `{"tram": -0.5}` for an alternative that was not fitted.
+        like : mapping of alternative to alternative, optional
+            A fitted alternative whose coefficients a new one borrows, as in `{"tram": "bus"}`.
+        remove : sequence of alternatives, optional
+            Those to take away from everybody.
         long : bool, default False
             Give a row for each case and available alternative, which suits a large catalogue.
 
@@ -191,6 +168,21 @@ class Fit:
         -------
         pandas.DataFrame, or with `long` a Series
             Cases by alternatives. A catalogue's table is sparse from ten million cells on.
+
+        Raises
+        ------
+        ChoiceError
+            If the data cannot be read as the fitted ones were, or a new alternative needs a
+            coefficient that it lacks.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> fit = cl.mnl("cost + wait", cl.datasets.travel_mode())
+        >>> fit.predict().head(1).round(2)
+                     air   bus  car  train
+        individual
+        1           0.13  0.19  0.3   0.37
         """
         scenario = self._scenario(new, constants, like, remove, weight=None)
         p = np.exp(self._predictor(scenario)(self.params.to_numpy()))
@@ -207,11 +199,36 @@ class Fit:
         like: Mapping[Any, Any] | None = None,
         remove: Sequence[Any] = (),
     ) -> pd.Series:
-        """Each alternative's share: the weighted mean of its probabilities.
+        """Predict each alternative's share, which is the weighted mean of its probabilities.
 
-        An alternative that was not fitted needs its constant, as `constants={"tram": -0.5}`, or
-        a fitted one whose coefficients it borrows, as `like={"tram": "bus"}`. `remove` lists
-        alternatives to take away from everybody.
+        Parameters
+        ----------
+        new : ChoiceData, DataFrame or path, optional
+            The cases to use, by default the fitted ones. A table is laid out like the fitted one.
+        constants : mapping of alternative to float, optional
+            An assumed constant, such as `{"tram": -0.5}` for an alternative that was not fitted.
+        like : mapping of alternative to alternative, optional
+            A fitted alternative whose coefficients a new one borrows, as in `{"tram": "bus"}`.
+        remove : sequence of alternatives, optional
+            Those to take away from everybody.
+
+        Returns
+        -------
+        pandas.Series
+            The shares, which add up to one.
+
+        Raises
+        ------
+        ChoiceError
+            If the data cannot be read as the fitted ones were, or a new alternative needs a
+            coefficient that it lacks.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> fit = cl.mnl("cost + wait", cl.datasets.travel_mode())
+        >>> fit.shares(remove=["bus"]).round(2).to_dict()
+        {'air': 0.31, 'car': 0.34, 'train': 0.36}
         """
         index, shares = self._shares(new, constants, like, remove)
         return pd.Series(shares(self.params.to_numpy()), index=index, name="share")
@@ -225,63 +242,89 @@ class Fit:
         remove: Sequence[Any] = (),
         alpha: float = 0.05,
     ) -> pd.DataFrame:
-        """`shares` with the uncertainty of the coefficients; the cases are taken as given."""
+        """Predict the shares with delta-method intervals. The cases are taken as given.
+
+        Parameters
+        ----------
+        new : ChoiceData, DataFrame or path, optional
+            The cases to use, by default the fitted ones. A table is laid out like the fitted one.
+        constants : mapping of alternative to float, optional
+            An assumed constant, such as `{"tram": -0.5}` for an alternative that was not fitted.
+        like : mapping of alternative to alternative, optional
+            A fitted alternative whose coefficients a new one borrows, as in `{"tram": "bus"}`.
+        remove : sequence of alternatives, optional
+            Those to take away from everybody.
+        alpha : float, default 0.05
+            The share of samples in which an interval misses the truth, between 0 and 1.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `share`, `se`, `lower` and `upper`, for each alternative.
+
+        Raises
+        ------
+        ChoiceError
+            If the data cannot be read as the fitted ones were, or a new alternative needs a
+            coefficient that it lacks.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> fit = cl.mnl("cost + wait", cl.datasets.travel_mode())
+        >>> fit.share_intervals().loc["car"].round(2).to_dict()
+        {'share': 0.28, 'se': 0.03, 'lower': 0.23, 'upper': 0.34}
+        """
         index, shares = self._shares(new, constants, like, remove)
-        theta, steps = self.params.to_numpy(), 1e-4 * self.bse.to_numpy()
-        slopes = np.array([shares(theta + h) - shares(theta - h) for h in np.diag(steps)])
-        values = pd.Series(shares(theta), index)
-        table = self._delta_method(values, slopes / (2 * steps[:, None]), slice(None), alpha)
+        theta = self.params.to_numpy()
+        slopes = central_differences(shares, theta, 1e-4 * self.bse.to_numpy())
+        table = self._delta_method(pd.Series(shares(theta), index), slopes, slice(None), alpha)
         return table.rename(columns={"estimate": "share"}).clip(0, 1)
 
     def score(self, new: NewData = None) -> pd.Series:
-        """Log-likelihood, mean loss (minus the log-likelihood a case) and accuracy."""
+        """Measure how well the fit predicts some choices.
+
+        Parameters
+        ----------
+        new : ChoiceData, DataFrame or path, optional
+            The cases to use, by default the fitted ones. A table is laid out like the fitted one.
+
+        Returns
+        -------
+        pandas.Series
+            The log-likelihood `llf`, the `loss`, which is minus its mean over the cases, and the
+            `accuracy`, which is the share of cases whose most probable alternative was chosen.
+
+        Raises
+        ------
+        ChoiceError
+            If the data cannot be read as the fitted ones were, or hold no choices.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> fit = cl.mnl("cost + wait", cl.datasets.travel_mode())
+        >>> fit.score().round(2).to_dict()
+        {'llf': -205.6, 'loss': 0.98, 'accuracy': 0.69}
+        """
         data = self._usable(self._read(new))
         log_p = self._predictor(Scenario(data))(self.params.to_numpy())
-        weights, of_chosen = data.case_weights, log_p[data.chosen_slots, np.arange(len(data))]
+        weights = data.case_weights
+        of_chosen = log_p[data.chosen_slots, np.arange(len(data))]
         best = log_p == log_p.max(axis=0)
         hits = (of_chosen == log_p.max(axis=0)) / best.sum(axis=0)  # a tie is a fair draw
         llf, total = weights @ of_chosen, weights.sum()
         return pd.Series({"llf": llf, "loss": -llf / total, "accuracy": weights @ hits / total})
 
-    def ratio(self, numerator: str, denominator: str, *, alpha: float = 0.05) -> pd.Series:
-        """A ratio of coefficients, such as a value of time, with its delta-method interval.
-
-        Parameters
-        ----------
-        numerator, denominator : str
-        alpha : float, default 0.05
-
-        Returns
-        -------
-        pandas.Series
-            `estimate`, `se`, `lower` and `upper`. The interval holds wherever the coefficients lie
-            within their allowances, and has no ends if the denominator's reaches zero.
-
-        Raises
-        ------
-        IdentificationError
-            If either coefficient is withheld.
-        """
-        pair = [names.locate("coefficient", x, self.params.index) for x in (numerator, denominator)]
-        self._require_identified(self.params.index[pair], "That ratio")
-        # A ratio is extreme at a corner of the two allowances. The first corner is the estimate.
-        corners = np.array([[0, 0], [1, 1], [0, 1], [1, 0]][: 2 if pair[0] == pair[1] else 4])
-        top, bottom = (self.params.to_numpy()[pair] + corners * self.allowance.to_numpy()[pair]).T
-        slopes = np.array([np.ones(len(top)), -top / bottom]) / bottom
-        table = self._delta_method(pd.Series(top / bottom), slopes, pair, alpha)
-        row = table.iloc[0].rename(f"{numerator} / {denominator}")
-        row[["lower", "upper"]] = table["lower"].min(), table["upper"].max()
-        if bottom.min() < 0 < bottom.max():
-            row[["lower", "upper"]] = -np.inf, np.inf
-        return row
-
     def elasticities(self, column: str, new: NewData = None) -> pd.DataFrame:
-        """The per cent change in each share for one per cent more of a variable.
+        """Give the per cent change in each share for one per cent more of a variable.
 
         Parameters
         ----------
         column : str
+            A numeric column that the model reads.
         new : ChoiceData, DataFrame or path, optional
+            The cases to use, by default the fitted ones. A table is laid out like the fitted one.
 
         Returns
         -------
@@ -293,6 +336,13 @@ class Fit:
         ------
         ChoiceError
             If the model does not read the column, or reads it as categories.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> fit = cl.mnl("cost + wait", cl.datasets.travel_mode())
+        >>> round(float(fit.elasticities("cost").loc["air", "air"]), 2)
+        -0.38
         """
         facts, response = self._response(column, new)
         if facts.extent is None or self._dummies_of(response.column, facts):
@@ -300,14 +350,15 @@ class Fit:
         return response.elasticities()
 
     def marginal_effects(self, column: str, new: NewData = None) -> pd.DataFrame:
-        """The change in each share for a unit more of a variable, or between its levels.
+        """Give the change in each share for a unit more of a variable, or between its levels.
 
         Parameters
         ----------
         column : str
-            A dummy, a category, or a number that enters only in steps, is switched from its first
-            level to each of the others.
+            A column that the model reads. A dummy, a category, or a number that enters only in
+            steps, is switched from its first level to each of the others.
         new : ChoiceData, DataFrame or path, optional
+            The cases to use, by default the fitted ones. A table is laid out like the fitted one.
 
         Returns
         -------
@@ -318,6 +369,13 @@ class Fit:
         ------
         ChoiceError
             If the model does not read the column, or it has neither a slope nor a few levels.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> fit = cl.mnl("cost + wait", cl.datasets.travel_mode())
+        >>> round(float(fit.marginal_effects("wait").loc["bus", "bus"]), 4)
+        -0.0088
         """
         facts, response = self._response(column, new)
         if facts.levels is not None:
@@ -331,28 +389,52 @@ class Fit:
         return response.slopes()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the fit, without its data, to a folder that `cl.load` reads."""
-        storage.write(self, folder, *self._stored())
+        """Write the fit, without its data, to a folder that `cl.load` opens.
+
+        Parameters
+        ----------
+        folder : str or path
+            It is made if need be. An earlier fit in it is replaced, and other files are kept.
+
+        Raises
+        ------
+        ChoiceError
+            If the folder holds a `fit.json` that is no saved fit.
+        OSError
+            If the folder cannot be written. An earlier fit in it is then left whole.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> fit = cl.mnl("cost + wait", cl.datasets.travel_mode())
+        >>> fit.save("fitted")
+        >>> cl.load("fitted").params.equals(fit.params)
+        True
+        """
+        shared = {field.name: getattr(self, field.name) for field in fields(Fit)}
+        shared["_saved_sample"] = self.sample
+        storage.write(folder, storage.Stored(registry.key_of(type(self)), shared, *self._stored()))
 
     def _stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """What a model saves beyond the fields of Fit: plain values, and arrays."""
-        return {}, {}
+        """What a model saves beyond the fields of Fit: values for JSON, and large arrays."""
+        own = fields(self)[len(fields(Fit)) :]
+        return {field.name: getattr(self, field.name) for field in own}, {}
 
     @classmethod
-    def _restored(
-        cls, fields: dict[str, Any], extra: dict[str, Any], arrays: dict[str, np.ndarray]
-    ) -> Self:
-        """The inverse of `_stored`."""
-        return cls(**fields, **extra)
+    def _restored(cls, stored: storage.Stored, device: str | None) -> Self:
+        """The inverse of `_stored`. A model that has networks puts them on the device."""
+        return cls(**stored.fields, **stored.extra)
 
     def _utilities(self, scenario: Scenario) -> Predictor:
+        """The function from the estimates to a scenario's utilities."""
         return scenario.utilities(self.specification, list(self.params.index))
 
     def _kernel(self, scenario: Scenario) -> Kernel:
+        """The function from those utilities and the estimates to log-probabilities."""
         return lambda utilities, _: log_probabilities(utilities, scenario.data.available)
 
     def _predictor(self, scenario: Scenario) -> Predictor:
-        """Of log-probabilities."""
+        """The function from the estimates to a scenario's log-probabilities."""
         utilities, kernel = self._utilities(scenario), self._kernel(scenario)
         return lambda theta: kernel(utilities(theta), theta)
 
@@ -363,18 +445,20 @@ class Fit:
 
     @property
     def _network_columns(self) -> list[str]:
+        """The columns that the model reads through a network."""
         return []
 
     def _read(self, new: NewData, **changes: Any) -> ChoiceData:
+        """New data, read as the fitted ones were but for some `changes` to their layout."""
         if new is None or new is self.data:
-            if self.data is None:
-                raise ChoiceError("A saved fit holds no data. Pass the data to use.")
-            return self.data
+            return self.require_data()
         if isinstance(new, ChoiceData):
             vetting.check_alternatives(new, self.specification.alts, self.layout)
         else:
-            sheet = self.layout.sheet and IfPresent(self.layout.sheet)
-            new = ChoiceData.read(new, replace(self.layout, person=None, sheet=sheet, **changes))
+            for option in ("sheet", "person"):
+                if name := getattr(self.layout, option):
+                    changes[option] = IfPresent(name)
+            new = ChoiceData.read(new, replace(self.layout, **changes))
         return self.specification.with_opt_out(new)
 
     def _usable(self, data: ChoiceData) -> ChoiceData:
@@ -393,15 +477,17 @@ class Fit:
         layout = self.layout
         if layout.alts is not None:  # a wide table shows a new alternative only if told of it
             added = [alt for alt in constants | like if not names.among(alt, layout.alts)]
-            changes |= {"alts": layout.alts + added, "codes": layout.codes and layout.codes + added}
+            changes["alts"] = layout.alts + added
+            if layout.codes:
+                changes["codes"] = layout.codes + added
         data = self._read(new, choice=None, **changes)
         scenario = Scenario(data, constants, like, remove)
         if data is not self.data:
             scenario.data = self._usable(scenario.data)  # now that some alternatives are removed
-            read = (scenario.stand_ins(self.specification.alts), self._formula)
-            vetting.check_assignments(data, *read, self._network_columns, self.sample)
+            stand_ins, formula = scenario.stand_ins(self.specification.alts), self._formula
+            vetting.check_assignments(data, stand_ins, formula, self._network_columns, self.sample)
             if self.sample is not None:
-                vetting.check_added_columns(data, *read, self.sample)
+                vetting.check_added_columns(data, stand_ins, formula, self.sample)
         return scenario
 
     def _shares(self, new: NewData, *options: Any) -> tuple[pd.Index, Predictor]:
@@ -429,41 +515,3 @@ class Fit:
     def _dummies_of(self, column: str, facts: Input) -> list[Any] | None:
         """A column's levels with the base first, if the formula makes a dummy of each."""
         return facts.levels and self.specification.dummies_of(column, facts.levels)
-
-    def _delta_method(
-        self, values: pd.Series, slopes: np.ndarray, places: Any, alpha: float
-    ) -> pd.DataFrame:
-        covariance, freedom = self.covariance.iloc[places, places], self.freedom.iloc[places]
-        return delta_method(values, slopes, covariance.to_numpy(), freedom.to_numpy(), alpha)
-
-    def _require_identified(self, coefficients: Sequence[str] | pd.Index, purpose: str) -> None:
-        if withheld := [name for name in coefficients if not self.identified[name]]:
-            raise IdentificationError(
-                f"{purpose} needs {listing(withheld)}, which is not identified. See the summary."
-            )
-
-
-def fit_fields(
-    specification: Specification,
-    data: ChoiceData,
-    coefficients: list[str],
-    estimates: np.ndarray,
-    variance: Variance,
-    cov_type: str,
-    llf: float,
-) -> dict[str, Any]:
-    """The arguments that every kind of Fit takes."""
-    index = pd.Index(coefficients, dtype=str)
-    return {
-        "params": pd.Series(estimates, index=index),
-        "covariance": pd.DataFrame(variance.matrix, index=index, columns=index),
-        "freedom": pd.Series(variance.freedom, index=index, name="freedom"),
-        "cov_type": cov_type,
-        "llf": float(llf),
-        "llnull": float(-data.case_weights @ np.log(data.available.sum(axis=0))),
-        "nobs": round(float(data.case_weights.sum()), 6),
-        "specification": specification,
-        "layout": data.layout,
-        "label": data.label,
-        "data": data,
-    }

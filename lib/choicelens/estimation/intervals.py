@@ -29,5 +29,5 @@ def delta_method(
     variances = ((covariance @ slopes) * slopes).sum(axis=0).clip(min=0)
     brought = covariance.diagonal()[:, None] * slopes**2 + np.finfo(float).tiny
     with np.errstate(divide="ignore"):
-        pooled = 1 / np.average(1 / freedom[:, None] + 0 * brought, axis=0, weights=brought)
+        pooled = brought.sum(axis=0) / (1 / freedom[:, None] * brought).sum(axis=0)
     return intervals(values, pd.Series(np.sqrt(variances), values.index), pooled, alpha)

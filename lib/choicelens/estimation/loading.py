@@ -1,32 +1,52 @@
 """Opening a saved fit of any model."""
 
 import os
-from importlib import import_module
 from pathlib import Path
 
 from choicelens.errors import ChoiceError
-from choicelens.estimation import storage
+from choicelens.estimation import registry, storage
 from choicelens.estimation.fit import Fit
 
-# By name, so that loading a logit does not import torch.
-CLASSES = {
-    "Multinomial logit": ("choicelens.estimation.fit", "Fit"),
-    "Nested logit": ("choicelens.logit.nested", "NestedFit"),
-    "Learning MNL": ("choicelens.hybrid.fit", "HybridFit"),
-}
 
+def load(folder: str | os.PathLike[str], device: str | None = None) -> Fit:
+    """Open a folder that `Fit.save` wrote, in this release or an earlier one.
 
-def load(folder: str | os.PathLike[str]) -> Fit:
-    """Open a folder written by `Fit.save`. No code in it is ever run."""
+    No code in the folder is ever run.
+
+    Parameters
+    ----------
+    folder : str or path
+        It holds `fit.json`, and for an L-MNL a file of weights.
+    device : {"cpu", "cuda", "cuda:N"}, optional
+        Where the fit's networks are to run, if it has any. By default it is a CUDA GPU, if there
+        is one that the installed torch can use.
+
+    Returns
+    -------
+    Fit
+        Of the class that was saved. It holds no data, so its methods must be given some.
+
+    Raises
+    ------
+    ChoiceError
+        If the folder holds no fit, if the fit is damaged, edited or from a later release, or if
+        the device cannot be used.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> trips = cl.datasets.travel_mode()
+    >>> cl.mnl("cost + wait", trips).save("fitted")
+    >>> round(float(cl.load("fitted").score(trips)["llf"]), 1)
+    -205.6
+    """
     folder = Path(folder)
     if not (folder / storage.FIT_FILE).is_file():
         raise ChoiceError(f"`{folder}` is not a saved fit: it has no {storage.FIT_FILE}.")
     try:
-        stored = storage.read(folder)
-        module, name = CLASSES[stored.model]
-        kind: type[Fit] = getattr(import_module(module), name)
-        fit = kind._restored(stored.fields, stored.extra, stored.arrays)
-        if stored.edited:  # last, since the other checks say more of what is wrong
+        stored, edited = storage.read(folder)
+        fit = registry.class_of(stored.model)._restored(stored, device)
+        if edited:  # last, since the other checks say more of what is wrong
             raise ValueError(f"its {storage.FIT_FILE} has been edited since it was saved")
         return fit
     except ChoiceError:

@@ -1,39 +1,76 @@
 """Newton's method, run to the exact maximum or to an error."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from choicelens.errors import ConvergenceError, listing
-from choicelens.logit.identification import separation_error
-from choicelens.logit.likelihood import Derivatives, Likelihood
+from choicelens.estimation.likelihood import Derivatives, Likelihood
 
 MAX_ITERATIONS = 100
+MOST_HALVINGS = 60  # of a step, after which it is below float64's precision
 NEGLIGIBLE_GAIN = 1e-9  # in log-likelihood, when the weights average one
-SEPARATION_STEPS = 3
+NEGLIGIBLE_STRIDE = 1e-6  # in utility
+LONG_STRIDE = 0.1
+MOST_IDLE_STRIDES = 3  # long ones that gain nothing
+# An eigenvalue of the information, scaled to a unit diagonal, that rounding cannot explain.
+SADDLE_BELOW = -1e-5
+
+
+class Maximum(NamedTuple):
+    """The parameters that maximise a likelihood, and its derivatives there."""
+
+    theta: np.ndarray
+    derivatives: Derivatives
 
 
 def maximise(
-    likelihood: Likelihood, start: np.ndarray, at_start: Derivatives, max_iterations: int
-) -> tuple[np.ndarray, Derivatives]:
-    """The parameters that maximise a likelihood, and its derivatives there."""
-    theta, point = start, at_start
+    likelihood: Likelihood,
+    start: np.ndarray,
+    max_iterations: int = MAX_ITERATIONS,
+    *,
+    at_start: Derivatives | None = None,
+) -> Maximum:
+    """Climb from a start to a strict local maximum.
+
+    Parameters
+    ----------
+    likelihood : Likelihood
+    start : ndarray, (parameters,)
+    max_iterations : int, default 100
+    at_start : Derivatives, optional
+        Those at the start, if the caller has them already.
+
+    Raises
+    ------
+    ConvergenceError
+        If the iterations run out, or end at a saddle or a minimum.
+    IdentificationError
+        If the likelihood is flat in some direction, or rises for ever.
+    """
+    theta = start
+    point = likelihood.derivatives(start) if at_start is None else at_start
     negligible = NEGLIGIBLE_GAIN * likelihood.weights.mean()
-    strides = 0
+    idle_strides = 0
     for _ in range(max_iterations):
         step = newton_step(point)
         if step @ point.gradient < negligible:
             # Near a maximum the steps shrink with the gains. Under separation the gains vanish
             # while each step still moves some utility by about one.
-            stride = np.abs(likelihood.margins(step)).max()
-            if stride < 1e-6:
-                return theta + step, point
-            strides += stride > 0.1
-            if strides == SEPARATION_STEPS:
-                raise separation_error(likelihood, step)
+            stride = likelihood.stride(step)
+            if stride < NEGLIGIBLE_STRIDE:
+                _check_curvature(likelihood.names, point.information)
+                likelihood.check_maximum(theta + step, point.information)
+                return Maximum(theta + step, point)
+            if stride > LONG_STRIDE:
+                idle_strides += 1
+            if idle_strides == MOST_IDLE_STRIDES:
+                raise likelihood.runaway_error(step)
         theta, point = _line_search(likelihood, theta, point, step)
     gains = np.abs(newton_step(point) * point.gradient)
     raise ConvergenceError(
         f"The likelihood did not converge in {max_iterations} iterations, so there is no result. "
-        f"{listing([likelihood.names[gains.argmax()]])} was still moving: look for extreme values "
+        f"`{likelihood.names[gains.argmax()]}` was still moving: look for extreme values "
         "in its variable, simplify the model, or raise `max_iterations`."
     )
 
@@ -44,20 +81,40 @@ def newton_step(point: Derivatives) -> np.ndarray:
 
 
 def invert(information: np.ndarray) -> np.ndarray:
-    """The inverse of an information matrix, whatever the units of its variables."""
+    """The inverse of an information matrix, with any negative curvature taken as positive."""
+    curvatures, directions, scale = scaled_curvatures(information)
+    return (directions / np.maximum(np.abs(curvatures), 1e-15)) @ directions.T / scale
+
+
+def scaled_curvatures(information: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The eigenvalues and eigenvectors of an information matrix, and what it was divided by first.
+
+    It is scaled to a unit diagonal, so that they do not depend on the units of the variables.
+    """
     spread = np.sqrt(np.maximum(np.abs(information.diagonal()), 1e-150))
     scale = np.outer(spread, spread)
-    eigenvalues, eigenvectors = np.linalg.eigh(information / scale)
-    return (eigenvectors / np.maximum(np.abs(eigenvalues), 1e-15)) @ eigenvectors.T / scale
+    curvatures, directions = np.linalg.eigh(information / scale)
+    return curvatures, directions, scale
+
+
+def _check_curvature(names: list[str], information: np.ndarray) -> None:
+    """The gradient vanishes at a saddle too, such as that of equal latent classes."""
+    curvatures, directions, _ = scaled_curvatures(information)
+    rising = np.linalg.norm(directions[:, curvatures < SADDLE_BELOW], axis=1) > 0.1
+    if rising.any():
+        raise ConvergenceError(
+            "The search stopped at a saddle and not at a maximum, so there is no result: the "
+            f"likelihood still rises along {listing(np.array(names)[rising])}. Start elsewhere."
+        )
 
 
 def _line_search(
     likelihood: Likelihood, theta: np.ndarray, point: Derivatives, step: np.ndarray
 ) -> tuple[np.ndarray, Derivatives]:
     rounding = 1e-12 * (abs(point.value) + likelihood.weights.mean())
-    for halvings in range(60):
+    for halvings in range(MOST_HALVINGS):
         moved = theta + step / 2**halvings
-        trial = likelihood(moved)
+        trial = likelihood.derivatives(moved)
         if trial.value >= point.value - rounding:
             return moved, trial
     raise ConvergenceError(

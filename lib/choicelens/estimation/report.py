@@ -14,19 +14,61 @@ def prose_as_html(message: str) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """A title, a table of formatted cells, and notes. Names stay text in every format."""
+    """A title, a table of formatted cells, and notes. Names stay text in every format.
+
+    Attributes
+    ----------
+    title : str
+        It says where the data come from.
+    table : pandas.DataFrame
+        The cells, as text.
+    notes : list of str
+        The sentences below the table.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> cl.mnl("price", cl.simulate.confounded(100)).summary().title
+    'Multinomial logit (simulated purchases)'
+    """
 
     title: str
     table: pd.DataFrame
     notes: list[str]
 
     def as_text(self) -> str:
-        """Plain text."""
+        """Write the report as it prints.
+
+        Returns
+        -------
+        str
+            Lines of plain text.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> report = cl.mnl("cost + wait", cl.datasets.travel_mode()).summary()
+        >>> report.as_text().splitlines()[0]
+        'Multinomial logit (Sydney-Melbourne trips)'
+        """
         body = [self.table.to_string()] if len(self.table) else []
         return "\n".join([self.title, *body, *self.notes])
 
     def as_html(self) -> str:
-        """An HTML fragment."""
+        """Write the report as a notebook shows it.
+
+        Returns
+        -------
+        str
+            An HTML fragment.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> report = cl.mnl("cost + wait", cl.datasets.travel_mode()).summary()
+        >>> "<th>wait</th>" in report.as_html()
+        True
+        """
         notes = "<br>".join(map(prose_as_html, self.notes))
         table = self.table.to_html(border=0)
         return (
@@ -34,10 +76,23 @@ class Report:
         )
 
     def as_latex(self) -> str:
-        """A `table` environment, which needs the booktabs package."""
-        caption = pd.DataFrame([" ".join([f"{self.title}.", *self.notes])]).style.format(
-            escape="latex"
-        )
+        """Write the report for a paper.
+
+        Returns
+        -------
+        str
+            A LaTeX `table` environment, which needs the booktabs package.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> report = cl.mnl("cost + wait", cl.datasets.travel_mode()).summary()
+        >>> print(report.as_latex().splitlines()[0])
+        \begin{table}
+        """
+        sentences = " ".join([f"{self.title}.", *self.notes])
+        # pandas escapes LaTeX only in a table's cells, so the caption passes through one.
+        caption = pd.DataFrame([sentences]).style.format(escape="latex")
         style = self.table.style.format(escape="latex")
         style = style.format_index(escape="latex", axis=0).format_index(escape="latex", axis=1)
         return style.to_latex(

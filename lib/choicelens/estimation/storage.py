@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,6 @@ from choicelens.estimation.sample import Sample
 from choicelens.formula.specification import Specification
 from choicelens.paths import write_atomically
 
-if TYPE_CHECKING:
-    from choicelens.estimation.fit import Fit
-
 FORMAT_VERSION = 2
 FIT_FILE = "fit.json"
 CHECKSUM = "sha256"
@@ -29,36 +26,36 @@ REPORT_FILE = "report.html"
 REPORT_START = '<!doctype html><html lang="en"><meta charset="utf-8"><title>choicelens report'
 SEAL_START = b"\n<!-- sha256 "
 SCALARS = ("cov_type", "llf", "llnull", "nobs", "label")
+# Format 1 named a model by its title, and not by its key in the registry.
+KEYS_OF_TITLES = {"Multinomial logit": "mnl", "Nested logit": "nested", "Learning MNL": "lmnl"}
 
 
 class Stored(NamedTuple):
-    """A saved fit, read but not yet built."""
+    """A fit taken apart, as it is written and read."""
 
-    model: str
-    fields: dict[str, Any]
-    extra: dict[str, Any]
+    model: str  # its key in the registry
+    fields: dict[str, Any]  # those that every Fit has
+    extra: dict[str, Any]  # the model's own values
     arrays: dict[str, np.ndarray]
-    edited: bool  # since it was saved, as its checksum shows
 
 
-def write(
-    fit: "Fit", folder: str | os.PathLike[str], extra: dict[str, Any], arrays: dict[str, np.ndarray]
-) -> None:
+def write(folder: str | os.PathLike[str], stored: Stored) -> None:
     """Save a fit. A save that fails midway leaves an earlier fit in the folder whole."""
     folder = Path(folder)
+    model, fields, extra, arrays = stored
     weights = safetensors.numpy.save(arrays) if arrays else None
     digest = hashlib.sha256(weights).hexdigest() if weights else None
     document = {
         "format_version": FORMAT_VERSION,
-        "model": fit.model,
-        "coefficients": fit.params.index.tolist(),
-        "params": _nullable(fit.params.to_numpy()),
-        "covariance": _nullable(fit.covariance.to_numpy()),
-        "freedom": _nullable(fit.freedom.replace(np.inf, np.nan).to_numpy()),
-        "sample": fit.sample and asdict(fit.sample),
-        **{name: getattr(fit, name) for name in SCALARS},
-        "specification": asdict(fit.specification),
-        "layout": asdict(fit.layout),
+        "model": model,
+        "coefficients": fields["params"].index.tolist(),
+        "params": _nullable(fields["params"].to_numpy()),
+        "covariance": _nullable(fields["covariance"].to_numpy()),
+        "freedom": _nullable(fields["freedom"].replace(np.inf, np.nan).to_numpy()),
+        "sample": asdict(fields["_saved_sample"]) if fields["_saved_sample"] else None,
+        **{name: fields[name] for name in SCALARS},
+        "specification": asdict(fields["specification"]),
+        "layout": asdict(fields["layout"]),
         "extra": extra,
         "weights_sha256": digest,
     }
@@ -77,8 +74,8 @@ def write(
         (folder / _weights_file(earlier_digest)).unlink(missing_ok=True)
 
 
-def read(folder: Path) -> Stored:
-    """Read a saved fit, checking its version, its formula and its weights."""
+def read(folder: Path) -> tuple[Stored, bool]:
+    """A saved fit with its version, formula and weights checked, and whether it was edited."""
     content = (folder / FIT_FILE).read_bytes()
     document = json.loads(content, object_hook=_integer_keys)
     if document["format_version"] > FORMAT_VERSION:
@@ -102,21 +99,20 @@ def read(folder: Path) -> Stored:
         "covariance": pd.DataFrame(variance, index=index, columns=index),
         **{name: document[name] for name in SCALARS},
         "freedom": pd.Series(document.get("freedom"), index, float, "freedom").fillna(np.inf),
-        "_saved_sample": (sample := document.get("sample")) and Sample.restored(sample),
+        "_saved_sample": Sample.restored(document["sample"]) if document.get("sample") else None,
         "specification": specification,
         "layout": Layout(**document["layout"]),
         "data": None,
     }
-    return Stored(document["model"], fields, document["extra"], arrays, edited)
+    model = KEYS_OF_TITLES.get(document["model"], document["model"])
+    return Stored(model, fields, document["extra"], arrays), edited
 
 
 def _plain(value: Any) -> Any:
     """What JSON can hold of an array, or of a label such as a date."""
-    return (
-        value.tolist()
-        if isinstance(value, np.ndarray | np.number | np.bool_)
-        else names.plain(value)
-    )
+    if isinstance(value, np.ndarray | np.number | np.bool_):
+        return value.tolist()
+    return names.plain(value)
 
 
 def _checksum(document: dict[str, Any]) -> str:

@@ -17,28 +17,26 @@ from choicelens.errors import ChoiceError
 from choicelens.formula.design import CONSTANT
 from choicelens.formula.specification import Specification
 from choicelens.formula.terms import Formula
-from choicelens.logit.likelihood import Likelihood
-from choicelens.logit.mnl import specify
+from choicelens.logit.likelihood import LogitLikelihood
 
 CATALOGUE_FROM = 100  # alternatives
 
 
 def specify_for_network(
     formula: str, data: ChoiceData, base: Any, *, pictures: bool
-) -> tuple[ChoiceData, Specification, Likelihood]:
+) -> tuple[ChoiceData, Specification, LogitLikelihood]:
     """The data in their places, and the logit on x that the estimators begin with."""
     catalogue = _is_catalogue(Formula.parse(formula), data, pictures=pictures)
     data = _packed(data, data.layout.opt_out) if catalogue else data.rearranged(data.alts)
-    specification, likelihood = specify(formula, data, base, constants=not catalogue)
+    specification, design = Specification.learn(formula, data, base, constants=not catalogue)
     # The network can always add constants, so the checks must see them, whatever the formula says.
-    design = likelihood.design
     owners = {name: own for name, own in design.owners.items() if name != CONSTANT}
     design = replace(design, chooser={CONSTANT: np.ones(len(data))} | design.chooser, owners=owners)
     if catalogue:
         places = [*range(len(data.rows))]
         owners = {CONSTANT: [0] if specification.state.get("opt_out constant") else []}
         design = replace(design, alts=places, base=None, packed=None, owners=owners)
-    return data, specification, replace(likelihood, design=design)
+    return data, specification, LogitLikelihood.of(design, data)
 
 
 def _is_catalogue(formula: Formula, data: ChoiceData, *, pictures: bool) -> bool:

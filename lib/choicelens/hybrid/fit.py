@@ -14,10 +14,12 @@ from choicelens.erasure.eraser import Erased
 from choicelens.errors import ChoiceError, IdentificationError, listing
 from choicelens.estimation.covariance import Variance
 from choicelens.estimation.effects import Response
-from choicelens.estimation.fit import Fit, NewData, Predictor, fit_fields
+from choicelens.estimation.fit import Fit, NewData, Predictor
+from choicelens.estimation.fitting import shared_fields
 from choicelens.estimation.report import Report
 from choicelens.estimation.sample import Input
 from choicelens.estimation.scenario import Scenario
+from choicelens.estimation.storage import Stored
 from choicelens.formula.design import centred
 from choicelens.formula.terms import Formula
 from choicelens.hybrid.alignment import aligned, moved_back
@@ -67,11 +69,10 @@ class HybridFit(Fit):
         linear, ones = problem.study.likelihood.design.slopes, np.ones(len(beta))
         shown = np.where(withheld, np.nan, ones)
         variance = variance._replace(matrix=variance.matrix * np.outer(shown, shown))
-        fields = fit_fields(
+        fields = shared_fields(
             problem.specification,
             problem.study.data,
-            linear,
-            beta * shown,
+            pd.Series(beta * shown, linear),
             variance,
             problem.study.cov_type,
             llf,
@@ -161,14 +162,14 @@ class HybridFit(Fit):
         """The data as the network sees them: erased, if the fitted pictures were."""
         return self._utility.as_seen(self._usable(self._read(new, choice=None)))
 
-    def neural_term(self, new: NewData = None) -> pd.DataFrame:
+    def neural_term(self, new: NewData = None, *, long: bool = False) -> Any:
         """What the network adds to each utility, cases by alternatives.
 
         Only differences within a case mean anything, so each case's mean is taken off. The effect
         of a withheld variable cannot be told from the network's, and so is included.
         """
         data, term = self._neural_term(new)
-        return data.by_alternative(term)
+        return data.by_row(term).rename("neural_term") if long else data.by_alternative(term)
 
     def _neural_term(self, new: NewData) -> tuple[ChoiceData, np.ndarray]:
         """The aligned data, and their (slots, cases) term."""
@@ -265,9 +266,8 @@ class HybridFit(Fit):
         return extra, weights
 
     @classmethod
-    def _restored(
-        cls, fields: dict[str, Any], extra: dict[str, Any], arrays: dict[str, np.ndarray]
-    ) -> Self:
+    def _restored(cls, stored: Stored, device: str | None) -> Self:
+        _, fields, extra, arrays = stored
         index, utility = fields["params"].index, Utility.restored(extra["utility"], arrays)
         revealed = pd.Series(extra["revealed"] or np.nan, index=index, name="revealed")
         findings = extra.get("findings")

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from choicelens.estimation.covariance import covariance
+from choicelens.estimation.likelihood import Derivatives
 from choicelens.hybrid.fit import REFITTED, HybridFit
 from choicelens.hybrid.heads import HEADS
 from choicelens.hybrid.problem import CaseProblem, Objective
 from choicelens.hybrid.utility import Member
-from choicelens.logit.likelihood import Derivatives
 from choicelens.logit.mnl import estimate
 from choicelens.nets.training import Schedule, train
 
@@ -69,4 +69,4 @@ def fit_joint(problem: CaseProblem, method: str) -> HybridFit:
     trained = np.zeros(len(linear))
     trained[linear] = model.beta.detach().cpu().numpy() / objective.scale
     refitted = result(REFITTED.format(method), *estimate(likelihood))
-    return replace(result(method, trained, likelihood(trained)), refitted=refitted)
+    return replace(result(method, trained, likelihood.derivatives(trained)), refitted=refitted)

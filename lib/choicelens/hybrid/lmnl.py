@@ -11,6 +11,7 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.data.images import from_files
 from choicelens.errors import ChoiceError
 from choicelens.estimation.covariance import CovType, choose_cov_type
+from choicelens.estimation.fitting import usable_cases
 from choicelens.formula.variables import complete_cases
 from choicelens.hybrid.alignment import specify_for_network
 from choicelens.hybrid.embeddings import Embeddings
@@ -21,7 +22,6 @@ from choicelens.hybrid.orthogonal import fit_cases, fit_pictures
 from choicelens.hybrid.problem import CaseProblem, Problem
 from choicelens.hybrid.ramps import with_monotone
 from choicelens.hybrid.recipe_choice import Kind, choose_recipe, suited_to_cases
-from choicelens.logit.mnl import usable_cases
 from choicelens.nets.inputs import Inputs, as_terms, learned_formula
 from choicelens.nets.training import choose_device, seeded
 from choicelens.orthogonal.study import Study

@@ -14,17 +14,41 @@ from choicelens.data.arguments import one_or_several
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, listing
 from choicelens.estimation.fit import Fit
+from choicelens.estimation.likelihood import log_probabilities
 from choicelens.estimation.newton import invert
 from choicelens.formula.design import centred
-from choicelens.logit.likelihood import Likelihood, log_probabilities
+from choicelens.logit.likelihood import LogitLikelihood
 from choicelens.logit.mnl import estimate
 from choicelens.logit.nested import NestedFit
 
 
 def lr_test(restricted: Fit, full: Fit) -> pd.Series:
-    """The likelihood-ratio test of a model against one that contains it, in either order.
+    """Test a model against one that contains it, by the ratio of their likelihoods.
 
     It assumes independent, unweighted or frequency-weighted cases.
+
+    Parameters
+    ----------
+    restricted, full : Fit
+        Two fits of the same cases with classical errors, in either order.
+
+    Returns
+    -------
+    pandas.Series
+        The chi-squared `statistic`, its degrees of freedom `df`, and the `pvalue`.
+
+    Raises
+    ------
+    ChoiceError
+        If the cases differ, neither model is a special case of the other, or a fit has a network
+        or errors that are not classical.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> trips = cl.datasets.travel_mode()
+    >>> cl.lr_test(cl.mnl("cost", trips), cl.mnl("cost | income", trips)).round(1).to_dict()
+    {'statistic': 37.8, 'df': 3.0, 'pvalue': 0.0}
     """
     restricted, full = sorted((restricted, full), key=lambda fit: len(fit.params))
     for fit in (restricted, full):
@@ -47,23 +71,48 @@ def lr_test(restricted: Fit, full: Fit) -> pd.Series:
 def hausman_mcfadden(fit: Fit, without: Sequence[Any] | Any) -> pd.Series:
     """Test a multinomial logit's IIA: do its coefficients move when alternatives are left out?
 
+    This is the test of Hausman and McFadden (1984).
     Both variances are taken at the full fit's estimates. The textbook form takes each at its own,
     and can then turn negative, and so accept IIA, just when IIA fails badly.
+
+    Parameters
+    ----------
+    fit : Fit
+        A fit of `mnl` with classical errors, which still has its data.
+    without : alternative, or sequence of them
+        Those to leave out. At least two others must remain.
+
+    Returns
+    -------
+    pandas.Series
+        The chi-squared `statistic`, its degrees of freedom `df`, and the `pvalue`. A small
+        p-value rejects IIA.
+
+    Raises
+    ------
+    ChoiceError
+        If the fit is of another kind, too few alternatives remain, or the model reproduces the
+        shares of any subset.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> fit = cl.mnl("cost + wait", cl.datasets.travel_mode())
+    >>> bool(cl.hausman_mcfadden(fit, without="air")["pvalue"] < 0.05)
+    True
     """
     if type(fit) is not Fit or fit.data is None:
         raise ChoiceError("The Hausman-McFadden test needs a fit of `mnl` that still has its data.")
     _require_exact_likelihood(fit, "The Hausman-McFadden test")
     data, left_out = fit.data, one_or_several(without)
 
-    def among_the_rest(data: ChoiceData) -> Likelihood:
+    def among_the_rest(data: ChoiceData) -> LogitLikelihood:
         rest = data.without(*left_out)
         if len(rest.alts) < 2:
             raise ChoiceError("The test needs two alternatives to be left.")
         design = fit.specification.design(rest)
         # If the base is left out, the first that is left takes its place.
-        return Likelihood(
-            replace(design, base=design.base or 0), rest.chosen_slots, rest.case_weights
-        )
+        return LogitLikelihood.of(replace(design, base=design.base or 0), rest)
 
     observed = among_the_rest(data)
     design = observed.design
@@ -83,12 +132,14 @@ def hausman_mcfadden(fit: Fit, without: Sequence[Any] | Any) -> pd.Series:
     p = (p * (names.places(data.alts, design.alts) >= 0)[data.alt_codes]).T
     everyone = replace(data, chosen=p.argmax(axis=1)).take(p.any(axis=1))
     chances = (data.case_weights * p.sum(axis=1))[p.any(axis=1)]
-    information = replace(among_the_rest(everyone), weights=chances)(implied).information
+    expected = replace(among_the_rest(everyone), weights=chances)
+    information = expected.derivatives(implied).information
     gained = invert(information) - to_rest @ fit.covariance.to_numpy() @ to_rest.T
     # In some directions, such as those of constants alone, the two fits cannot differ.
     shares, directions = eigh(gained, invert(information))
-    gaps = directions.T @ (estimate(observed)[0] - implied)
-    if not (free := shares > 1e-8).any():
+    gaps = directions.T @ (estimate(observed).theta - implied)
+    free = shares > 1e-8
+    if not free.any():
         raise ChoiceError(
             "This model reproduces the shares of any subset, so IIA cannot be tested."
         )

@@ -5,17 +5,27 @@ from typing import Any
 import numpy as np
 
 from choicelens.errors import IdentificationError, listing
+from choicelens.estimation.likelihood import Likelihood
+from choicelens.estimation.newton import scaled_curvatures
 from choicelens.formula.design import CONSTANT
-from choicelens.logit.likelihood import Likelihood
 
 GAINS_FROM = 1e-4  # of the largest margin; a converged coefficient moves far less
 COLLINEAR_BELOW = 1e-12  # an eigenvalue of the information, scaled to a unit diagonal
 
 
+def margins(likelihood: Likelihood, direction: np.ndarray) -> np.ndarray:
+    """(slots, cases): how far each choice gains on each rival when beta moves in a direction."""
+    design = likelihood.design
+    change = design.utilities(direction[: len(design.names)])
+    return (likelihood.of_chosen(change) - change) * (design.available & (likelihood.weights > 0))
+
+
 def check_alternatives(likelihood: Likelihood) -> None:
     """Refuse constants when an alternative is never chosen, since one would run to infinity."""
     design = likelihood.design
-    times = np.bincount(likelihood.choices, likelihood.weights, len(design.alts))
+    times = np.bincount(
+        likelihood.of_chosen(design.alt_codes), likelihood.weights, len(design.alts)
+    )
     having = design.owners.get(CONSTANT, range(len(times))) if CONSTANT in design.chooser else []
     if never := [design.alts[j] for j in having if not times[j]]:
         raise IdentificationError(
@@ -34,13 +44,12 @@ def check_rank(likelihood: Likelihood, information: np.ndarray) -> None:
                 f"`{name}` is the same for every alternative within a case, so it cancels out of "
                 f"the choice. Move it after the bar: `{others} | {name}`."
             )
-    spread = np.sqrt(np.maximum(information.diagonal(), 0))
-    if not spread.all():
+    if idle := names[information.diagonal() <= 0].tolist():
         raise IdentificationError(
-            f"The variable of {listing(names[spread == 0])} is zero wherever there is a choice to "
+            f"The variable of {listing(idle)} is zero wherever there is a choice to "
             "make, so the data say nothing about it. Remove it from the formula."
         )
-    eigenvalues, eigenvectors = np.linalg.eigh(information / np.outer(spread, spread))
+    eigenvalues, eigenvectors, _ = scaled_curvatures(information)
     involved = np.linalg.norm(eigenvectors[:, eigenvalues < COLLINEAR_BELOW], axis=1) > 1e-4
     if involved.any():
         opt_out = ""
@@ -59,9 +68,10 @@ def separation_error(likelihood: Likelihood, direction: np.ndarray) -> Identific
     names = likelihood.design.names
     alone, reach = [], []
     for name, axis, step in zip(names, np.eye(len(names)), direction, strict=False):
-        margins = likelihood.margins(axis)
-        alone += [name] if margins.min() >= 0 or margins.max() <= 0 else []
-        reach.append(abs(step) * np.abs(margins).max())
+        gains = margins(likelihood, axis)
+        if gains.min() >= 0 or gains.max() <= 0:
+            alone.append(name)
+        reach.append(abs(step) * np.abs(gains).max())
     together = [name for name, size in zip(names, reach, strict=True) if size > 0.02 * max(reach)]
     culprit = listing(alone) or f"a combination of {listing(together)}"
     if apart := _separated_alternatives(likelihood, direction):
@@ -79,9 +89,10 @@ def separation_error(likelihood: Likelihood, direction: np.ndarray) -> Identific
 
 def _separated_alternatives(likelihood: Likelihood, direction: np.ndarray) -> list[Any]:
     """Those whose every comparison is decided along a direction, if two others then remain."""
-    design, margins = likelihood.design, likelihood.margins(direction)
-    is_rival = design.available & (np.arange(len(margins))[:, None] != likelihood.chosen)
-    undecided = is_rival & (likelihood.weights > 0) & (margins <= GAINS_FROM * margins.max())
-    involved = np.append(design.alt_codes[undecided], likelihood.choices[undecided.any(axis=0)])
-    apart = np.setdiff1d(likelihood.choices, involved)
+    design, gains = likelihood.design, margins(likelihood, direction)
+    choices = likelihood.of_chosen(design.alt_codes)
+    is_rival = design.available & (np.arange(len(gains))[:, None] != likelihood.chosen)
+    undecided = is_rival & (likelihood.weights > 0) & (gains <= GAINS_FROM * gains.max())
+    involved = np.append(design.alt_codes[undecided], choices[undecided.any(axis=0)])
+    apart = np.setdiff1d(choices, involved)
     return [design.alts[j] for j in apart] if len(involved) else []

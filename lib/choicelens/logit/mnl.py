@@ -6,14 +6,13 @@ import numpy as np
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
-from choicelens.estimation.covariance import CovType, choose_cov_type, covariance
-from choicelens.estimation.fit import Fit, fit_fields
-from choicelens.estimation.newton import MAX_ITERATIONS, maximise
+from choicelens.estimation.covariance import CovType, choose_cov_type
+from choicelens.estimation.fit import Fit
+from choicelens.estimation.fitting import fit_at, usable_cases
+from choicelens.estimation.newton import MAX_ITERATIONS, Maximum, maximise
 from choicelens.formula.specification import Specification
-from choicelens.formula.terms import Formula
-from choicelens.formula.variables import complete_cases
 from choicelens.logit.identification import check_alternatives, check_rank
-from choicelens.logit.likelihood import Derivatives, Likelihood
+from choicelens.logit.likelihood import LogitLikelihood
 
 PILOT_FROM = 50_000  # cases
 PILOT_SHARE = 16  # one case in this many
@@ -29,54 +28,65 @@ def mnl(
 ) -> Fit:
     """Fit a multinomial logit by maximum likelihood.
 
-    `formula` reads `generic | chooser's | alternative-specific`. `base` is the alternative whose
-    constant and chooser's coefficients are zero: by default the first in sorted order. Standard
-    errors are clustered if the data have persons, robust if they have sampling weights, and
-    otherwise classical; `cov` overrides that.
+    Parameters
+    ----------
+    formula : str
+        It reads `generic | chooser's | alternative-specific`, and the last two parts may be left
+        out. A second part of `0` fits no constants.
+    data : ChoiceData
+        The cases, with their choices.
+    base : alternative, optional
+        The one whose constant and chooser's coefficients are zero. By default it is the first in
+        sorted order.
+    cov : {"classical", "robust", "cluster"}, optional
+        The kind of standard errors. By default they are clustered if the data have persons,
+        robust if they have sampling weights, and otherwise classical.
+    max_iterations : int, default 100
+        The most steps of Newton's method.
+
+    Returns
+    -------
+    Fit
+        The estimates, and the means to predict with them.
+
+    Raises
+    ------
+    IdentificationError
+        If variables are collinear or cancel out of the choice, or one decides choices perfectly.
+    ConvergenceError
+        If the maximum is not reached.
+    ChoiceError
+        If the formula, a value in the data or an option cannot be used.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> fit = cl.mnl("cost + wait | income", cl.datasets.travel_mode(), base="car")
+    >>> fit.params[["cost", "wait", "income:train"]].round(3).to_dict()
+    {'cost': 0.001, 'wait': -0.098, 'income:train': -0.064}
     """
     data = usable_cases(formula, data)
-    specification, likelihood = specify(formula, data, base)
+    specification, design = Specification.learn(formula, data, base)
     cov_type = choose_cov_type(data, cov)
-    beta, top = estimate(likelihood, max_iterations)
-    variance = covariance(cov_type, likelihood, beta, top.information, data)
-    return Fit(
-        **fit_fields(specification, data, likelihood.names, beta, variance, cov_type, top.value)
-    )
+    likelihood = LogitLikelihood.of(design, data)
+    maximum = estimate(likelihood, max_iterations)
+    return fit_at(maximum, likelihood, Fit, specification, data, cov_type)
 
 
-def usable_cases(formula: str, data: ChoiceData) -> ChoiceData:
-    """The data to be fitted: all of them, unless they were read with `drop_incomplete`."""
-    if not isinstance(data, ChoiceData):
-        raise ChoiceError("Pass ChoiceData: `cl.ChoiceData.from_long(table, ...)` or `from_wide`.")
-    return complete_cases(Formula.vetted(formula, data), data)
-
-
-def specify(
-    formula: str, data: ChoiceData, base: Any, *, constants: bool = True
-) -> tuple[Specification, Likelihood]:
-    """Apply a formula to the data to be fitted."""
-    specification, design = Specification.learn(formula, data, base, constants=constants)
-    return specification, Likelihood(design, data.chosen_slots, data.case_weights)
-
-
-def estimate(
-    likelihood: Likelihood, max_iterations: int = MAX_ITERATIONS
-) -> tuple[np.ndarray, Derivatives]:
+def estimate(likelihood: LogitLikelihood, max_iterations: int = MAX_ITERATIONS) -> Maximum:
     """Check that a logit likelihood has one maximum, and find it."""
     if not likelihood.names:
         raise ChoiceError("The formula has neither variables nor constants: nothing to estimate.")
     check_alternatives(likelihood)
     start = _pilot(likelihood)
     if start is not None:
-        at_start = likelihood(start)
-    else:
-        start = np.zeros(len(likelihood.names))
-        at_start = likelihood(start)
-        check_rank(likelihood, at_start.information)
-    return maximise(likelihood, start, at_start, max_iterations)
+        return maximise(likelihood, start, max_iterations)
+    at_start = likelihood.derivatives(likelihood.start)
+    check_rank(likelihood, at_start.information)
+    return maximise(likelihood, likelihood.start, max_iterations, at_start=at_start)
 
 
-def _pilot(likelihood: Likelihood) -> np.ndarray | None:
+def _pilot(likelihood: LogitLikelihood) -> np.ndarray | None:
     """A start from a sample of a large data set, which halves the passes over all of it.
 
     If the sample identifies every coefficient, then so does the whole.
@@ -86,6 +96,6 @@ def _pilot(likelihood: Likelihood) -> np.ndarray | None:
         return None
     sample = np.sort(np.random.default_rng(0).choice(cases, cases // PILOT_SHARE, replace=False))
     try:
-        return estimate(likelihood.take(sample))[0]
+        return estimate(likelihood.take(sample)).theta
     except ChoiceError:
         return None

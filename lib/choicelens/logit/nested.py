@@ -12,22 +12,38 @@ from choicelens.data import names
 from choicelens.data.arguments import one_or_several
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, ConvergenceError, IdentificationError, listing
-from choicelens.estimation.covariance import CovType, choose_cov_type, covariance
-from choicelens.estimation.fit import Fit, Kernel, fit_fields
+from choicelens.estimation.covariance import CovType, choose_cov_type
+from choicelens.estimation.fit import Fit, Kernel
+from choicelens.estimation.fitting import fit_at, usable_cases
 from choicelens.estimation.newton import MAX_ITERATIONS, maximise
 from choicelens.estimation.scenario import Scenario
-from choicelens.logit.mnl import estimate, specify, usable_cases
+from choicelens.estimation.storage import Stored
+from choicelens.formula.specification import Specification
+from choicelens.logit.likelihood import LogitLikelihood
+from choicelens.logit.mnl import estimate
 from choicelens.logit.nested_likelihood import NestedLikelihood
 from choicelens.logit.nesting import Nesting
-
-FLAT_BELOW = 1e-9  # an eigenvalue of the information, scaled to a unit diagonal
-LAMBDA_RANGE = (1e-3, 1e3)  # beyond it, a choice within the nest is certain, or pure chance
-LEAST_LAMBDA_PRECISION = 0.01  # a lambda over its standard error, with all else fixed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NestedFit(Fit):
-    """A fitted nested logit. Each nest's `lambda:name` follows the other coefficients."""
+    """A fitted nested logit. Each nest's `lambda:name` follows the other coefficients.
+
+    It has all the attributes and methods of `Fit`.
+
+    Attributes
+    ----------
+    nests : dict of str to list
+        The members of each nest that has two or more.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> nests = {"ground": ["train", "bus", "car"]}
+    >>> fit = cl.nested("cost + wait", cl.datasets.travel_mode(), nests)
+    >>> fit.nests
+    {'ground': ['train', 'bus', 'car']}
+    """
 
     model: ClassVar[str] = "Nested logit"
 
@@ -55,14 +71,9 @@ class NestedFit(Fit):
             utilities, np.append(theta[-len(self.nests) :], 1.0)
         )
 
-    def _stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return {"nests": self.nests}, {}
-
     @classmethod
-    def _restored(
-        cls, fields: dict[str, Any], extra: dict[str, Any], arrays: dict[str, np.ndarray]
-    ) -> Self:
-        fit = super()._restored(fields, extra, arrays)
+    def _restored(cls, stored: Stored, device: str | None) -> Self:
+        fit = super()._restored(stored, device)
         lambdas = [name for name in fit.params.index if name.startswith("lambda:")]
         members = [alt for nest in fit.nests.values() for alt in nest]
         whole = all(len(nest) > 1 for nest in fit.nests.values())
@@ -81,35 +92,68 @@ def nested(
     cov: CovType | None = None,
     max_iterations: int = MAX_ITERATIONS,
 ) -> NestedFit:
-    """Fit a nested logit by full maximum likelihood. The other arguments are those of `mnl`.
+    """Fit a nested logit by full maximum likelihood.
 
-    `nests` names groups of similar alternatives; one that is in no nest stands alone. Utilities
-    are divided by their nest's lambda, the form that agrees with utility maximisation.
+    Utilities are divided by their nest's lambda, the form that agrees with utility maximisation.
+
+    Parameters
+    ----------
+    formula : str
+        It reads `generic | chooser's | alternative-specific`, and the last two parts may be left
+        out. A second part of `0` fits no constants.
+    data : ChoiceData
+        The cases, with their choices.
+    nests : mapping of str to sequence of alternatives
+        Named groups of similar alternatives. One that is in no nest stands alone.
+    base : alternative, optional
+        The one whose constant and chooser's coefficients are zero. By default it is the first in
+        sorted order.
+    cov : {"classical", "robust", "cluster"}, optional
+        The kind of standard errors. By default they are clustered if the data have persons,
+        robust if they have sampling weights, and otherwise classical.
+    max_iterations : int, default 100
+        The most steps of Newton's method.
+
+    Returns
+    -------
+    NestedFit
+        The estimates, which end with each nest's `lambda:name`.
+
+    Raises
+    ------
+    IdentificationError
+        If the data do not identify a lambda, or as in `mnl`.
+    ConvergenceError
+        If a lambda runs to zero or infinity, or the maximum is not reached.
+    ChoiceError
+        If no nest has two members, an alternative is in two, or as in `mnl`.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> nests = {"ground": ["train", "bus", "car"]}
+    >>> fit = cl.nested("cost + wait", cl.datasets.travel_mode(), nests)
+    >>> round(float(fit.params["lambda:ground"]), 2)
+    0.79
     """
     data = usable_cases(formula, data)
-    specification, plain = specify(formula, data, base)
-    cov_type, groups = choose_cov_type(data, cov), _checked(nests, data)
-    likelihood = NestedLikelihood(
-        *(plain.design, plain.chosen, plain.weights),
-        nest_of=_nest_of(groups, data.alts),
-        lambda_names=_lambda_names(groups),
+    specification, design = Specification.learn(formula, data, base)
+    cov_type = choose_cov_type(data, cov)
+    nests = _checked(nests, data)
+    likelihood = NestedLikelihood.of(
+        design, data, nest_of=_nest_of(nests, data.alts), lambda_names=_lambda_names(nests)
     )
-    start = np.append(estimate(plain)[0], np.ones(len(groups)))
+    start = np.append(estimate(LogitLikelihood.of(design, data)).theta, np.ones(len(nests)))
     _check_lambdas(likelihood, start)
     try:
-        theta, top = maximise(likelihood, start, likelihood(start), max_iterations)
+        maximum = maximise(likelihood, start, max_iterations)
     except ChoiceError as error:
-        raise _no_maximum(groups) from error
-    # A lambda on its way to zero or infinity stalls where the likelihood has gone flat.
-    spread = np.sqrt(np.abs(top.information.diagonal()))
-    lambdas = theta[-len(groups) :]
-    stalled = (lambdas * spread[-len(groups) :]).min() < LEAST_LAMBDA_PRECISION
-    stalled |= (lambdas != lambdas.clip(*LAMBDA_RANGE)).any()
-    if stalled or np.linalg.eigvalsh(top.information / np.outer(spread, spread))[0] < FLAT_BELOW:
-        raise _no_maximum(groups)
-    variance = covariance(cov_type, likelihood, theta, top.information, data)
-    fields = fit_fields(specification, data, likelihood.names, theta, variance, cov_type, top.value)
-    return NestedFit(**fields, nests=groups)
+        raise ConvergenceError(
+            "The nested logit did not converge, so there is no result: a lambda of "
+            f"{listing(nests)} runs to zero or infinity, or `max_iterations` is too low. Try other "
+            "nests, or `mnl`."
+        ) from error
+    return fit_at(maximum, likelihood, NestedFit, specification, data, cov_type, nests=nests)
 
 
 def _checked(nests: Mapping[str, Sequence[Any]], data: ChoiceData) -> dict[str, list[Any]]:
@@ -135,7 +179,8 @@ def _check_lambdas(likelihood: NestedLikelihood, start: np.ndarray) -> None:
     """Refuse a lambda whose effect on every case the other coefficients can imitate."""
     scores = likelihood.scores(start) * np.sqrt(likelihood.weights)
     size = len(likelihood.design.names)
-    linear, of_lambdas = scores[:size].T / np.linalg.norm(scores[:size], axis=1), scores[size:].T
+    linear = scores[:size].T / np.linalg.norm(scores[:size], axis=1)
+    of_lambdas = scores[size:].T
     left = of_lambdas - linear @ np.linalg.lstsq(linear, of_lambdas)[0]
     for name, own in zip(likelihood.lambda_names, left.T, strict=True):
         if own @ own <= 1e-14 * likelihood.weights.sum():
@@ -145,18 +190,11 @@ def _check_lambdas(likelihood: NestedLikelihood, start: np.ndarray) -> None:
             )
 
 
-def _no_maximum(groups: dict[str, list[Any]]) -> ConvergenceError:
-    return ConvergenceError(
-        f"The nested logit did not converge, so there is no result: a lambda of {listing(groups)} "
-        "runs to zero or infinity, or `max_iterations` is too low. Try other nests, or `mnl`."
-    )
-
-
-def _lambda_names(nests: dict[str, list[Any]]) -> list[str]:
+def _lambda_names(nests: Mapping[str, Any]) -> list[str]:
     return [f"lambda:{name}" for name in nests]
 
 
-def _nest_of(nests: dict[str, list[Any]], alts: Sequence[Any]) -> np.ndarray:
+def _nest_of(nests: Mapping[str, Any], alts: Sequence[Any]) -> np.ndarray:
     # A lambda of one makes no difference, so those that stand alone can share such a nest.
     place = {alt: nest for nest, members in enumerate(nests.values()) for alt in members}
     return np.array([place.get(alt, len(nests)) for alt in alts])

@@ -16,11 +16,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from choicelens.errors import ConvergenceError
+from choicelens.estimation.likelihood import Derivatives
+from choicelens.estimation.newton import scaled_curvatures
 from choicelens.formula.blocks import dense
-from choicelens.logit.likelihood import Derivatives, Likelihood
+from choicelens.logit.likelihood import LogitLikelihood
 from choicelens.logit.nesting import Nesting, summing
 
 RUN_CELLS = 20_000  # about what a core's cache holds, with a few variables each
+FLAT_BELOW = 1e-9  # an eigenvalue of the information, scaled to a unit diagonal
+LAMBDA_RANGE = (1e-3, 1e3)  # beyond it, a choice within the nest is certain, or pure chance
+LEAST_LAMBDA_PRECISION = 0.01  # a lambda over its standard error, with all else fixed
 
 
 class _Run(NamedTuple):
@@ -33,7 +39,7 @@ class _Run(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class NestedLikelihood(Likelihood):
+class NestedLikelihood(LogitLikelihood):
     """The likelihood as a function of beta followed by the lambdas.
 
     Attributes
@@ -62,7 +68,7 @@ class NestedLikelihood(Likelihood):
             runs.append(_Run(cases, nesting, x, nesting.slots == self.chosen[cases][nesting.cases]))
         return runs
 
-    def __call__(self, theta: np.ndarray) -> Derivatives:
+    def derivatives(self, theta: np.ndarray) -> Derivatives:
         size = len(theta) + 1  # with the lambda of those that stand alone, which is then cut off
         value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
         if theta[len(self.design.names) :].min() <= 0:
@@ -76,6 +82,23 @@ class NestedLikelihood(Likelihood):
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
         return np.hstack([_Point(run, theta).scores()[:, :-1].T for run in self._runs])
+
+    def log_likelihoods(self, theta: np.ndarray) -> np.ndarray:
+        return np.hstack([_Point(run, theta).log_likelihoods for run in self._runs])
+
+    def chances(self, theta: np.ndarray) -> np.ndarray:
+        """The plain logit's, which are near enough to weigh the cases by."""
+        return np.exp(super().log_likelihoods(theta))
+
+    def check_maximum(self, theta: np.ndarray, information: np.ndarray) -> None:
+        """A lambda on its way to zero or infinity stalls where the likelihood has gone flat."""
+        first = len(self.design.names)
+        lambdas = theta[first:]
+        precisions = lambdas * np.sqrt(np.abs(information.diagonal()[first:]))
+        extreme = (lambdas != lambdas.clip(*LAMBDA_RANGE)) | (precisions < LEAST_LAMBDA_PRECISION)
+        curvatures, _, _ = scaled_curvatures(information)
+        if extreme.any() or curvatures[0] < FLAT_BELOW:
+            raise ConvergenceError("The likelihood is flat in a lambda.")
 
 
 class _Point:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from choicelens.estimation.newton import MAX_ITERATIONS, maximise
+from choicelens.estimation.likelihood import Derivatives
+from choicelens.estimation.newton import Maximum, maximise
 from choicelens.formula.design import CONSTANT, centred
-from choicelens.logit.likelihood import Derivatives, Likelihood
+from choicelens.logit.likelihood import LogitLikelihood
 from choicelens.orthogonal.study import Reading, Study
 
 # Directions in which m varies less than this, where x varies by one, are dropped as rounding.
@@ -21,21 +22,21 @@ HELD = 1e6  # the precision that holds a coefficient in place, as a multiple of 
 
 
 @dataclass(frozen=True, eq=False)
-class RidgeLikelihood(Likelihood):
+class RidgeLikelihood(LogitLikelihood):
     """A likelihood with a ridge penalty, which pulls some coefficients towards a centre."""
 
     precision: np.ndarray = field(kw_only=True)
     centre: np.ndarray = field(kw_only=True)
 
-    def __call__(self, beta: np.ndarray) -> Derivatives:
-        value, gradient, information = super().__call__(beta)
+    def derivatives(self, beta: np.ndarray) -> Derivatives:
+        value, gradient, information = super().derivatives(beta)
         pull = self.precision * (beta - self.centre)
         value -= pull @ (beta - self.centre) / 2
         return Derivatives(value, gradient - pull, information + np.diag(self.precision))
 
-    def maximum(self) -> tuple[np.ndarray, Derivatives]:
+    def maximum(self) -> Maximum:
         """The best coefficients, and the derivatives there."""
-        return maximise(self, self.centre, self(self.centre), MAX_ITERATIONS)
+        return maximise(self, self.centre)
 
 
 class FoldControls(NamedTuple):
@@ -127,7 +128,7 @@ class ControlledLogit:
         centre = np.zeros_like(theta)
         centre[of_held] = theta[of_held]
         of_r = np.array([fold.places[0] for folds in self.by_fold for fold in folds], np.intp)
-        firm = HELD * self.likelihood(theta).information.diagonal()
+        firm = HELD * self.likelihood.derivatives(theta).information.diagonal()
         while True:
             precision = np.where(held, firm, self.likelihood.precision)
             theta, _ = replace(self.likelihood, precision=precision, centre=centre).maximum()

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from choicelens.data.choice_data import ChoiceData
+from choicelens.estimation.newton import Maximum
 from choicelens.formula.design import centred
-from choicelens.logit.likelihood import Derivatives, Likelihood
+from choicelens.logit.likelihood import LogitLikelihood
 from choicelens.logit.mnl import estimate
 from choicelens.orthogonal.showings import Showings
 from choicelens.orthogonal.variation import ONCE, Variation, variation
@@ -42,7 +43,7 @@ class Study:
     Attributes
     ----------
     data : ChoiceData
-    likelihood : Likelihood
+    likelihood : LogitLikelihood
         Of the logit on x and constants alone.
     cov_type : {"classical", "robust", "cluster"}
     showings : Showings, optional
@@ -52,7 +53,7 @@ class Study:
     """
 
     data: ChoiceData
-    likelihood: Likelihood
+    likelihood: LogitLikelihood
     cov_type: str
     showings: Showings | None = None
     levels: np.ndarray | None = None
@@ -73,7 +74,7 @@ class Study:
         return centred(self.likelihood.design.dense(), self.available)
 
     @cached_property
-    def plain(self) -> tuple[np.ndarray, Derivatives]:
+    def plain(self) -> Maximum:
         """The coefficients of the logit that ignores the readers, and its derivatives."""
         return estimate(self.likelihood)
 

@@ -1,0 +1,154 @@
+"""What a model must say of its likelihood, so that it can be maximised and given errors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from choicelens.data.choice_data import ChoiceData
+from choicelens.errors import ChoiceError, IdentificationError, listing
+from choicelens.formula.design import Design
+
+# Central differences are most exact with a step near the cube root of the function's own error.
+SCORE_STEP = 1e-5
+HESSIAN_STEP = 1e-4
+PROBE_STEP = 1e-7  # in a parameter's own units, before its scale is known
+LEAST_SLOPE = 1e-8  # a slope that is smaller, as measured by that step, is rounding
+LEAST_CURVATURE = 1e-6  # about ten times the error of a Hessian from two rounds of differences
+
+
+class Derivatives(NamedTuple):
+    """A log-likelihood at one point."""
+
+    value: float
+    gradient: np.ndarray
+    information: np.ndarray  # minus the Hessian
+
+
+def log_probabilities(utilities: np.ndarray, available: np.ndarray) -> np.ndarray:
+    """(slots, cases): the logit formula in logs, and minus infinity where unavailable."""
+    shifted = np.where(available, utilities, -np.inf)
+    shifted -= shifted.max(axis=0)
+    return shifted - np.log(np.exp(shifted).sum(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood(ABC):
+    """The likelihood of some choices, as a function of a model's parameters `theta`.
+
+    It is a product over independent units, which are the cases or, in a panel model, the persons.
+    A model must give `log_likelihoods`. The scores and the Hessian then come from central
+    differences, and a model that knows them overrides `scores` and `derivatives` to save time.
+
+    Attributes
+    ----------
+    design : Design
+    chosen : ndarray of int, (cases,)
+        The slot of each choice.
+    weights : ndarray, (cases,)
+    persons : ndarray of int, (cases,), optional
+        If they are given, the units are the persons, in the order of these codes.
+    """
+
+    design: Design
+    chosen: np.ndarray
+    weights: np.ndarray
+    persons: np.ndarray | None = field(default=None, kw_only=True)
+
+    @classmethod
+    def of(cls, design: Design, data: ChoiceData, **own_fields: Any) -> Self:
+        """The likelihood of the choices in some data."""
+        return cls(design, data.chosen_slots, data.case_weights, **own_fields)
+
+    @property
+    def names(self) -> list[str]:
+        """The parameters' names: the design's coefficients, followed by any of the model's own."""
+        return self.design.names
+
+    @property
+    def start(self) -> np.ndarray:
+        """Where the search for the maximum begins."""
+        return np.zeros(len(self.names))
+
+    @abstractmethod
+    def log_likelihoods(self, theta: np.ndarray) -> np.ndarray:
+        """(units,): the log-probability of each unit's choices, before weighting."""
+
+    def scores(self, theta: np.ndarray) -> np.ndarray:
+        """(parameters, units): the gradient of each of the `log_likelihoods`."""
+        return central_differences(self.log_likelihoods, theta, SCORE_STEP * self._scales)
+
+    def derivatives(self, theta: np.ndarray) -> Derivatives:
+        """The weighted sum of the `log_likelihoods`, with its gradient and information."""
+
+        def gradient(at: np.ndarray) -> np.ndarray:
+            return self.scores(at) @ self.unit_weights
+
+        value = self.unit_weights @ self.log_likelihoods(theta)
+        hessian = central_differences(gradient, theta, HESSIAN_STEP * self._scales)
+        return Derivatives(value, gradient(theta), -(hessian + hessian.T) / 2)
+
+    def of_chosen(self, values: np.ndarray) -> np.ndarray:
+        """(cases,): the chosen alternative's entry in some (slots, cases) values."""
+        return values[self.chosen, np.arange(len(self.chosen))]
+
+    def unit_totals(self, values: np.ndarray) -> np.ndarray:
+        """(units,): some values of the cases, added up within each unit."""
+        return values if self.persons is None else np.bincount(self.persons, values)
+
+    @cached_property
+    def unit_weights(self) -> np.ndarray:
+        """(units,): the weight of each unit."""
+        if self.persons is None:
+            return self.weights
+        weights = self.unit_totals(self.weights) / np.bincount(self.persons).clip(min=1)
+        if not np.allclose(weights[self.persons], self.weights, atol=0):
+            raise ChoiceError("In a panel model, all of a person's cases must have one weight.")
+        return weights
+
+    def chances(self, theta: np.ndarray) -> np.ndarray:
+        """(units,): the probability of each unit's choices, for the degrees of freedom."""
+        return np.exp(self.log_likelihoods(theta))
+
+    def stride(self, step: np.ndarray) -> float:
+        """How far a step in the parameters goes, in about the units of utility."""
+        return np.abs(step / self._scales).max()
+
+    def runaway_error(self, direction: np.ndarray) -> ChoiceError:
+        """The error for a likelihood that never falls along a direction."""
+        reach = np.abs(direction / self._scales)
+        moving = np.array(self.names)[reach > reach.max() / 10]
+        return IdentificationError(
+            f"The likelihood has no single maximum in {listing(moving)}: it is flat there, or "
+            "rises for ever. Look for variables that repeat each other or that decide some "
+            "choices perfectly, or simplify the model."
+        )
+
+    def check_maximum(self, theta: np.ndarray, information: np.ndarray) -> None:
+        """Refuse a maximum at which the likelihood is flat in some direction."""
+        standardised = information * np.outer(self._scales, self._scales) / self.unit_weights.sum()
+        curvatures, directions = np.linalg.eigh(standardised)
+        if curvatures[0] < LEAST_CURVATURE:
+            raise self.runaway_error(directions[:, 0] * self._scales)
+
+    @cached_property
+    def _scales(self) -> np.ndarray:
+        """The change in each parameter that moves a usual unit's log-likelihood by about one.
+
+        Steps are taken in these units, so that no result depends on those of the variables.
+        """
+        steps = np.full(len(self.names), PROBE_STEP)
+        slopes = central_differences(self.log_likelihoods, self.start, steps)
+        usual = np.sqrt(np.average(slopes**2, axis=1, weights=self.unit_weights))
+        return 1 / np.where(usual > LEAST_SLOPE, usual, 1.0)
+
+
+def central_differences(
+    function: Callable[[np.ndarray], np.ndarray], at: np.ndarray, steps: np.ndarray
+) -> np.ndarray:
+    """(arguments, values): the slopes of a function from one vector to another."""
+    rises = [function(at + step) - function(at - step) for step in np.diag(steps)]
+    return np.array(rises) / (2 * steps[:, None])
