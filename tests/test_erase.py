@@ -131,8 +131,8 @@ def test_a_total_can_leak_while_its_parts_do_not(before):
 
 
 def test_the_command_writes_a_fit_and_a_report(before, folder, tmp_path, capsys, monkeypatch):
-    decoded, decode = [], images._decode
-    monkeypatch.setattr(images, "_decode", lambda *given: decoded.append(1) or decode(*given))
+    decoded, decode = [], images.read_picture
+    monkeypatch.setattr(images, "read_picture", lambda *given: decoded.append(1) or decode(*given))
     columns = "--case id --alt mode --choice chosen --image photo --image-size 32 --erase --json"
     columns += " --backbone compact"
     command = ["fit", folder / "t.csv", "--formula", FORMULA, *columns.split(), "--out", tmp_path]

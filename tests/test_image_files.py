@@ -152,8 +152,8 @@ def test_heic_is_named(tmp_path, name):
 
 def test_a_repeated_file_is_decoded_once_and_may_lie_on_disk(tmp_path, monkeypatch):
     Image.fromarray(UPRIGHT).save(tmp_path / "one.png")
-    in_memory, decoded, decode = read(*[tmp_path / "one.png"] * 10), [], images._decode
-    monkeypatch.setattr(images, "_decode", lambda *given: decoded.append(1) or decode(*given))
+    in_memory, decoded, decode = read(*[tmp_path / "one.png"] * 10), [], images.read_picture
+    monkeypatch.setattr(images, "read_picture", lambda *given: decoded.append(1) or decode(*given))
     monkeypatch.setattr(images, "IN_MEMORY_BYTES", 0)
     assert isinstance(images.blank_bytes(3), np.memmap)
     np.testing.assert_array_equal(read(*[tmp_path / "one.png"] * 10), in_memory)

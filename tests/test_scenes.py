@@ -74,7 +74,7 @@ def test_a_partial_mask_tells_nothing_of_what_is_under_it(scale, black, seed):
     atlas = Atlas([*map(Image.fromarray, (tile, np.where(covered[..., None], noise, tile)))])
     canvas = rng.integers(256, size=(1, 20, 20, 3), dtype=np.uint8).repeat(2, axis=0)
     for i in range(2):
-        atlas.paste(canvas, np.full(4, i), np.full(4, i), corners, covered[None], black)
+        atlas.paste(canvas, np.full(4, i), np.full(4, i), corners, covered[None], black=black)
     np.testing.assert_array_equal(*canvas)
 
 

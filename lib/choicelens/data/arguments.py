@@ -1,4 +1,4 @@
-"""Checks of an option's type and range. Each returns the value as a plain Python one."""
+"""Checks of an option's type and range. Each returns a plain Python value or raises."""
 
 import math
 from collections.abc import Iterable
@@ -11,18 +11,15 @@ from choicelens.errors import ChoiceError
 
 
 def whole_number(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
-    """The option `name` as a whole number from `least` to `most`, or a ChoiceError."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
+    """Check that the option `name` is a whole number from `least` to `most`."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (whole and least <= int(value) <= most):
         raise ChoiceError(f"`{name}` must be a whole number{_span(least, most)}, and is {value!r}.")
     return int(value)
 
 
 def number(name: str, value: Any, most: float = math.inf) -> float:
-    """The option `name` as a finite number from zero to `most`, or a ChoiceError."""
+    """Check that the option `name` is a finite number from zero to `most`."""
     real = isinstance(value, Real) and not isinstance(value, bool)
     if not (real and math.isfinite(value) and 0 <= value <= most):
         raise ChoiceError(f"`{name}` must be a number{_span(0, most)}, and is {value!r}.")
@@ -30,19 +27,19 @@ def number(name: str, value: Any, most: float = math.inf) -> float:
 
 
 def flag(name: str, value: Any) -> bool:
-    """The option `name` as True or False, or a ChoiceError. Text such as "no" would be true."""
+    """Check that the option `name` is True or False. Text such as "no" would count as true."""
     if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
         raise ChoiceError(f"`{name}` must be True or False, and is {value!r}.")
     return bool(value)
 
 
 def one_or_several(value: Any) -> list[Any]:
-    """An option as a list, where it may be a single value. Text is a single value."""
-    return [*value] if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    """Return an option as a list, though it may be a single value. Text is a single value."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def name_list(name: str, value: Any) -> list[str]:
-    """The option `name` as a list of names, where it may be just one, or a ChoiceError."""
+    """Check that the option `name` is one name or several, and return them as a list."""
     listed = one_or_several(value)
     if not all(isinstance(entry, str) for entry in listed):
         raise ChoiceError(f"`{name}` must be a name or a list of names, and is {value!r}.")
@@ -50,7 +47,7 @@ def name_list(name: str, value: Any) -> list[str]:
 
 
 def random_seed(value: Any) -> int:
-    """A seed that both numpy and torch take, or a ChoiceError."""
+    """Check that a seed is one that both numpy and torch accept."""
     return whole_number("seed", value, 0, 2**64 - 1)
 
 

@@ -15,7 +15,7 @@ from choicelens.data.grid import ChoiceGrid
 from choicelens.data.images import IMAGE_SIZE, ImageFiles, from_files
 from choicelens.data.layout import CHOSEN, MODE, Layout, WeightKind
 from choicelens.data.reading import read_grid
-from choicelens.data.splitting import sides_by_picture
+from choicelens.data.splitting import shuffled_groups, sides_by_picture
 from choicelens.errors import ChoiceError, bracketed, listing, require_one_of
 
 MOST_ALTERNATIVES_PRINTED = 12
@@ -37,6 +37,12 @@ class ChoiceData(ChoiceGrid):
         The ids of the cases, in sorted order.
     alts : list
         The names of the alternatives.
+    available : ndarray of bool, (slots, cases)
+        Which alternatives could be chosen.
+    choices : ndarray of int
+        Each case's choice, as a position in `alts`.
+    layout : Layout
+        The options with which the table was read.
     weights : ndarray or None
         Each case's weight, as the table gives it.
     persons : ndarray of int or None
@@ -186,7 +192,7 @@ class ChoiceData(ChoiceGrid):
             if that column holds codes.
         sep : str, default "."
             What joins a variable and an alternative, in either order, in a column's name.
-        **options
+        **options : dict
             `case`, the column or columns of ids, which by default are the rows' labels; and
             `available`, `weight`, `weight_kind`, `person`, `image`, `image_size`, `opt_out`,
             `missing`, `drop_incomplete`, `decimal`, `thousands` and `sheet`, as in `from_long`.
@@ -274,6 +280,8 @@ class ChoiceData(ChoiceGrid):
         if self.layout.drop_incomplete and self.dropped is not None:
             facts.append(f"{self.dropped.sum():,} dropped")
         return f"ChoiceData{bracketed([self.label])}: {'; '.join(facts)}"
+
+    take = ChoiceGrid.take  # named here so that the reference lists it
 
     def shares(self) -> pd.Series:
         """Compute the observed share of each alternative.
@@ -533,9 +541,7 @@ class ChoiceData(ChoiceGrid):
         >>> sorted(data.shuffled_persons(seed=0).tolist())
         [0, 0, 1, 1, 2, 2]
         """
-        persons = np.arange(len(self)) if self.persons is None else self.persons
-        distinct, codes = np.unique(persons, return_inverse=True)
-        return np.random.default_rng(seed).permutation(len(distinct))[codes]
+        return shuffled_groups(np.arange(len(self)) if self.persons is None else self.persons, seed)
 
     def split(
         self,

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from itertools import compress, pairwise
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from choicelens.data.grid import ChoiceGrid
 from choicelens.data.numbers import UnclearNumber
 from choicelens.errors import ChoiceError
 
-ALT = "alt"
+ALT = "alt"  # what a formula calls the row's alternative
+Data = TypeVar("Data", bound=ChoiceGrid)
 
 
 class Categorical(NamedTuple):
@@ -24,25 +26,29 @@ class Categorical(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class Columns(Generic[Data]):
     """Reads columns on the available rows only, so a blank elsewhere does no harm.
+
+    A column comes as a flat array with an *entry* for each cell of `read_at`, slot by slot. `grid`
+    lays entries out as slots by cases again.
 
     Attributes
     ----------
     data : ChoiceGrid
+        The data whose table is read.
     within : ndarray of bool, (slots, cases), optional
-        Restricts the reading further.
+        Restricts the reading to these cells.
     stand_ins : list, optional
-        What each of the data's alternatives is to be taken for.
+        For each of the data's alternatives, the name by which a formula is to know it.
     """
 
-    data: ChoiceGrid
+    data: Data
     within: np.ndarray | None = None
     stand_ins: list[Any] | None = None
 
     @cached_property
     def read_at(self) -> np.ndarray:
-        """(slots, cases): the cells that are read."""
+        """A (slots, cases) mask of the cells that are read."""
         return self.data.available if self.within is None else self.data.available & self.within
 
     @cached_property
@@ -56,20 +62,24 @@ class Columns:
         return self.stand_ins or self.data.alts
 
     def only(self, alts: Sequence[Any]) -> Self:
-        """A reader of the same columns, for some alternatives alone."""
+        """Return a reader of the same columns, for some alternatives alone."""
         return replace(self, within=self.read_at & self._is_among(alts))
 
     def besides(self, opt_out: Any) -> Self:
-        """A reader of the same columns, for the alternatives other than the opt-out, if any."""
+        """Return a reader of the same columns that skips the opt-out, if there is one."""
         if opt_out is None:
             return self
         return replace(self, within=self.read_at & ~self._is_among([opt_out]))
+
+    def entries_of(self, alts: Sequence[Any]) -> np.ndarray:
+        """Return a mask of the entries that belong to some alternatives."""
+        return self.by_entry(names.places(self.alts, alts) >= 0)
 
     def _is_among(self, alts: Sequence[Any]) -> np.ndarray:
         return (names.places(self.alts, alts) >= 0)[self.data.alt_codes]
 
     def before_nudge(self) -> Self:
-        """A reader of the values from which a derivative is being taken."""
+        """Return a reader of the values from which a derivative is being taken."""
         if self.data.before_nudge is None:
             return self
         return replace(self, data=replace(self.data, table=self.data.before_nudge))
@@ -84,7 +94,7 @@ class Columns:
         return names.among(ALT, [layout.choice]) or not names.among(ALT, self.data.table.columns)
 
     def cells(self, name: str) -> pd.Series:
-        """A column as the table has it."""
+        """Return a column's entries as the table has them."""
         if not self.is_alt(name):
             return names.column(self.data.table, name).iloc[self.rows]
         # A long table's alternatives are in their own order already.
@@ -98,47 +108,54 @@ class Columns:
         if self.is_alt(name):
             return True
         dtype = names.column(self.data.table, name).dtype
-        if isinstance(dtype, pd.CategoricalDtype) or dtype.kind in "biufmM":
+        if isinstance(dtype, pd.CategoricalDtype) or dtype.kind in "biufmM":  # the type settles it
             return isinstance(dtype, pd.CategoricalDtype)
         codes, labels = self.categories(name)
         return not (_are_truth_values(labels) or numbers.mostly_numeric(codes, labels))
 
     def numbers(self, name: str, *, vet: bool = False) -> np.ndarray:
-        """A column as finite floats. With `vet`, a likely code for a missing value is refused."""
+        """Return a column as finite floats. With `vet`, refuse a likely code for a blank."""
         values = self.floats(name)
         if not np.isfinite(values.sum()):
             self.finite(values, name)
-        for entries in self._judged_together(name, values) if vet else ():
-            if (code := missing.suspected_code(values[entries])) is not None:
-                entry = np.arange(len(values))[entries][np.argmax(values[entries] == code)]
-                raise missing.refusal(code, name, self.describe(name, entry))
+        if vet:
+            for entries in self._runs_to_vet(name, values):
+                self._refuse_code(name, values, entries)
         return values
 
-    def _judged_together(self, name: str, values: np.ndarray) -> list[Any]:
-        """The entries that may hide codes: all at once, and then each alternative's."""
+    def _runs_to_vet(self, name: str, values: np.ndarray) -> list[slice]:
+        """List the runs of entries that may hide a code: all at once, then each alternative's."""
         doubted = self.may_hide_codes(name)
+        everything = slice(0, len(values))
         if self.data.packed is not None:
-            return [slice(None)] if doubted.any() else []
-        ends = self._entries_a_slot.cumsum()
-        own = map(slice, (ends - self._entries_a_slot)[doubted], ends[doubted])
-        suspects = [entries for entries in own if missing.ends_in_code(values[entries])]
-        return [slice(None), *suspects] if suspects and doubted.all() else suspects
+            return [everything] if doubted.any() else []
+        runs = compress(self._run_of_each_slot, doubted)
+        suspects = [entries for entries in runs if missing.ends_in_code(values[entries])]
+        return [everything, *suspects] if suspects and doubted.all() else suspects
 
     @cached_property
-    def _entries_a_slot(self) -> np.ndarray:
-        return np.count_nonzero(self.read_at, axis=1)
+    def _run_of_each_slot(self) -> list[slice]:
+        ends = np.count_nonzero(self.read_at, axis=1).cumsum()
+        return [slice(start, end) for start, end in pairwise([0, *ends])]
+
+    def _refuse_code(self, name: str, values: np.ndarray, entries: slice) -> None:
+        code = missing.suspected_code(values[entries])
+        if code is not None:
+            entry = entries.start + np.argmax(values[entries] == code)
+            raise missing.refusal(code, name, self.describe(name, entry))
 
     def may_hide_codes(self, name: str) -> np.ndarray:
         """For each alternative, whether the user has yet to say that all its numbers are real."""
         declared = self.data.layout.missing
         doubted = np.full(len(self.data.alts), missing.codes_for(declared, name) != [])
-        if declared and (origin := self.data.origins.get(self._label(name))) is not None:
+        origin = self.data.origins.get(self._label(name)) if declared else None
+        if origin is not None:
             own = (missing.codes_for(declared, origin.columns.get(x)) for x in self.data.alts)
             doubted &= [codes != [] for codes in own]
         return doubted
 
     def floats(self, name: str) -> np.ndarray:
-        """A column as floats, with NaN for its blanks."""
+        """Return a column as floats, with NaN for its blanks."""
         if not self.is_alt(name):
             column = names.column(self.data.table, name)
             if column.dtype.kind in "biuf":
@@ -165,8 +182,8 @@ class Columns:
                 f"{found} may have a decimal mark or a thousands separator, and no other cell of "
                 'that column settles it. Say which, as with `decimal="."` or `thousands="."`.'
             )
-        if marks := self.data.layout.marks:
-            found += f", read with the decimal mark `{marks.decimals[0]}`,"
+        if self.data.layout.marks:
+            found += f", read with the decimal mark `{self.data.layout.marks.decimals[0]}`,"
         return ChoiceError(
             f"{found} is text, and not a plain number. Write numbers without units, and with one "
             "`decimal=` mark and `thousands=` separator; list a code for a blank in `missing=`; "
@@ -174,42 +191,47 @@ class Columns:
         )
 
     def categories(self, name: str) -> Categorical:
-        """A column as labels, whatever its type."""
+        """Return a column as labels, whatever its type, and refuse a blank."""
         found = Categorical(*names.categories(self.cells(name)))
         self.finite(np.where(found.codes < 0, np.nan, 0), name)
         return found
 
     def blank_cases(self, name: str) -> np.ndarray:
-        """The cases in which a column is blank. A column that is not there at all is no blank."""
+        """Return a mask of the cases in which a column is blank.
+
+        An alternative that has no such column in a wide table does not count as blank.
+        """
         cells = self.cells(name)
         blank = cells.isna() if cells.dtype.kind in "biuf" else names.categories(cells)[0] < 0
         grid = self.grid(np.asarray(blank))
-        if (origin := self.data.origins.get(self._label(name))) is not None:
+        origin = self.data.origins.get(self._label(name))
+        if origin is not None:
             grid = grid & np.array([alt in origin.columns for alt in self.data.alts])[:, None]
         return np.asarray(grid.any(axis=0))
 
     def finite(self, values: np.ndarray, name: str) -> np.ndarray:
-        """The values, unless one is blank or infinite."""
+        """Return the entries of `name` as they are, or refuse one that is blank or infinite."""
         good = np.isfinite(values)
         if good.all():
             return values
-        entry, data = int(good.argmin()), self.data
-        alt, label = data.alt_at(*np.argwhere(self.read_at)[entry]), self._label(name)
-        origin = data.origins.get(label)
+        entry = int(good.argmin())
+        alt = self.data.alt_at(*np.argwhere(self.read_at)[entry])
+        origin = self.data.origins.get(self._label(name))
         if origin is not None and alt not in origin.columns:
             others = ", ".join(map(repr, origin.columns))
+            absent = origin.name_for(self._label(name), alt, self.data.layout.sep)
             raise ChoiceError(
-                f"The table has no column `{origin.name_for(label, alt, data.layout.sep)}`. If "
-                f"`{alt}` has no `{name}`, write `only({name}, {others})` in the formula, or if it "
-                f"has no attributes at all, read the data with `opt_out={alt!r}`."
+                f"The table has no column `{absent}`. If `{alt}` has no `{name}`, write "
+                f"`only({name}, {others})` in the formula, or if it has no attributes at all, read "
+                f"the data with `opt_out={alt!r}`."
             )
         fault = "blank or undefined (NaN)" if np.isnan(values[entry]) else "infinite"
         remedy = (
             "Fill it in, mark that alternative as unavailable, or read the data with "
             "`drop_incomplete=True` to drop such cases and count them."
         )
-        own = self.only([alt]).read_at[self.read_at]
-        if own.sum() > 1 and np.array_equal(own, ~good):
+        of_alt = self.entries_of([alt])
+        if of_alt.sum() > 1 and np.array_equal(of_alt, ~good):
             remedy = (
                 f"It is so for every `{alt}`. If that alternative has no attributes, read the data "
                 f"with `opt_out={alt!r}`. If it lacks this one alone, use `only({name}, ...)`."
@@ -217,21 +239,21 @@ class Columns:
         raise ChoiceError(f"The value in {self.describe(name, entry)} is {fault}. {remedy}")
 
     def _label(self, name: str) -> str:
-        """A column's name as the table writes it."""
+        """Return a column's name as the table writes it."""
         columns = self.data.table.columns
         return str(names.column(self.data.table, name).name) if names.among(name, columns) else name
 
     def describe(self, name: str, entry: int | np.integer) -> str:
-        """Where an entry stands in the user's table."""
+        """Say where an entry stands in the user's table."""
         slot, case = np.argwhere(self.read_at)[entry]
         return self.data.describe_cell(self._label(name), slot, case)
 
     def by_entry(self, values: np.ndarray) -> np.ndarray:
-        """From a value for each alternative to one for each entry."""
+        """Turn a value for each alternative into one for each entry."""
         return np.broadcast_to(values[self.data.alt_codes], self.read_at.shape)[self.read_at]
 
     def grid(self, values: np.ndarray) -> np.ndarray:
-        """Entries laid out as (slots, cases), with zero where nothing is read."""
+        """Lay entries out as (slots, cases), with zero where nothing is read."""
         if len(values) == self.data.rows.size:
             return values.reshape(self.data.rows.shape)
         grid = np.zeros(self.data.rows.shape, values.dtype)
@@ -244,20 +266,21 @@ def _are_truth_values(labels: Sequence[Any]) -> bool:
 
 
 def first_available(grid: np.ndarray, available: np.ndarray) -> np.ndarray:
-    """Each case's value for its first available alternative."""
-    if available[0].all():
+    """Return each case's value for its first available alternative."""
+    if available[0].all():  # the usual case, which needs no search
         return grid[0].copy()
     return grid[available.argmax(axis=0), np.arange(grid.shape[1])]
 
 
 def varying_cases(grid: np.ndarray, available: np.ndarray) -> np.ndarray:
-    """The cases in which the value differs between available alternatives."""
+    """Return a mask of the cases in which the value differs between available alternatives."""
     return ((grid != first_available(grid, available)) & available).any(axis=0)
 
 
 def per_case(grid: np.ndarray, columns: Columns, name: str, remedy: str = "") -> np.ndarray:
-    """The one value that each case has."""
-    if (varies := varying_cases(grid, columns.read_at)).any():
+    """Return the one value that each case has, or refuse a column that varies within a case."""
+    varies = varying_cases(grid, columns.read_at)
+    if varies.any():
         raise ChoiceError(
             f"`{name}` varies within case {columns.data.case_name(varies.argmax())}, but must be "
             f"the same on all the rows of a case. {remedy}".rstrip()

@@ -41,11 +41,12 @@ class UnreadablePicture(ChoiceError):
 
 
 def read_picture(path: Path, side: int) -> Image.Image:
-    """A file's picture in RGB: upright, and on white where it is clear.
+    """Read a file's picture in RGB: upright, and on white where it is transparent.
 
     Parameters
     ----------
     path : pathlib.Path
+        The file.
     side : int
         About the size at which it is wanted. A large JPEG comes at no less than twice that.
 
@@ -56,6 +57,7 @@ def read_picture(path: Path, side: int) -> Image.Image:
     Raises
     ------
     UnreadablePicture
+        If the file is missing, corrupt, too large or on an unknown scale.
     """
     try:
         # Given a name and not a stream, Pillow scrambles an uncompressed TIFF that is rotated.
@@ -96,8 +98,7 @@ def _orientation(file: Image.Image) -> int:
         value = file.getexif().get(ExifTags.Base.Orientation, 1)
     except SyntaxError:  # Pillow's word for a damaged block, which viewers ignore too
         return 1
-    spellings = ((n, (n, str(n), bytes([n]))) for n in TO_UPRIGHT)
-    return next((n for n, spelled in spellings if value in spelled), 1)
+    return next((n for n in TO_UPRIGHT if value in (n, str(n), bytes([n]))), 1)
 
 
 def _in_8_bits(file: ImageFile.ImageFile) -> Image.Image:
@@ -160,5 +161,5 @@ def _on_white(image: Image.Image) -> Image.Image:
 
 
 def resized(image: Image.Image, shape: tuple[int, int]) -> np.ndarray:
-    """(height, width, 3) bytes of a picture, at a `shape` of width and height."""
+    """Return (height, width, 3) bytes of a picture, at a `shape` of width and height."""
     return np.asarray(image.resize(shape, reducing_gap=3))

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self, TypeGuard
+from typing import Any, NamedTuple, Protocol, Self, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,8 @@ from choicelens.data.arguments import whole_number
 from choicelens.data.decoding import UnreadablePicture, read_picture, resized
 from choicelens.errors import ChoiceError, listing
 
-IMAGE_SIZE = 64
-IMAGE_SIZES = (16, 1024)
+IMAGE_SIZE = 64  # pixels square, by default
+IMAGE_SIZES = (16, 1024)  # the least and the most
 IN_MEMORY_BYTES = 500_000_000
 FILES_A_TASK = 64
 
@@ -35,7 +35,7 @@ class Box(NamedTuple):
     width: int
 
     def crop(self, pixels: np.ndarray) -> np.ndarray:
-        """The part of (..., height, width, channels) pixels that lies in the box."""
+        """Return the part of (..., height, width, channels) pixels that lies in the box."""
         return pixels[..., self.top : self.top + self.height, self.left : self.left + self.width, :]
 
 
@@ -47,14 +47,17 @@ class Images(Protocol):
         """Where a scene shows each alternative, if it says. All the boxes have one size."""
 
     def take(self, cases: np.ndarray) -> Self:
-        """The pictures of the cases at these positions."""
+        """Return the pictures of the cases at these positions."""
 
     def pixels(self, cases: np.ndarray) -> np.ndarray:
-        """RGB bytes, (cases, pictures, height, width, 3): one scene, or one an alternative."""
+        """Return RGB bytes of shape (cases, pictures, height, width, 3).
+
+        A case has one picture if that is a scene of the whole choice, or one for each alternative.
+        """
 
 
 def blank_bytes(*shape: int) -> np.ndarray:
-    """Zero bytes: in memory or, if there are many, in a temporary file that ends with them."""
+    """Return an array of zero bytes. A large one is kept in a temporary file, not in memory."""
     if math.prod(shape) <= IN_MEMORY_BYTES:
         return np.zeros(shape, np.uint8)
     with tempfile.TemporaryFile() as file:
@@ -62,12 +65,12 @@ def blank_bytes(*shape: int) -> np.ndarray:
 
 
 def fingerprint(content: bytes) -> int:
-    """A 63-bit hash, by which pictures are told apart."""
+    """Return a 63-bit hash, by which pictures are told apart."""
     return int.from_bytes(hashlib.sha256(content).digest()[:8]) >> 1
 
 
 def picture_names(cells: pd.Series) -> pd.Series:
-    """The cells of an image column as text. A table made on Windows has backslashes."""
+    """Return an image column as text, with forward slashes. Blanks stay blank."""
     return cells.astype(str).str.strip().str.replace("\\", "/").where(cells.notna())
 
 
@@ -86,9 +89,11 @@ class ImageFiles:
     Attributes
     ----------
     decoded : ndarray of bytes, (files, height, width, 3)
+        The pixels of each file.
     shown : ndarray of int, (cases, pictures)
         Positions in `decoded`. The pictures of the first image column come first, and so on.
     regions : dict of str to Box, optional
+        Where a scene shows each alternative.
     files : sequence of File
         One for each of `decoded`. It is empty if the pictures were drawn and not read.
     """
@@ -102,37 +107,39 @@ class ImageFiles:
     def read(cls, paths: Sequence[Path], shown: np.ndarray, size: int) -> Self:
         """Decode the files to `size` pixels square, or list every one that cannot be read."""
         size = whole_number("image_size", size, *IMAGE_SIZES)
-        decoded, found, faults = blank_bytes(len(paths), size, size, 3), {}, {}
+        decoded = blank_bytes(len(paths), size, size, 3)
 
-        def decode_from(start: int) -> None:
-            for i, path in enumerate(paths[start : start + FILES_A_TASK], start):
-                try:
-                    decoded[i] = _decode(path, size)
-                    content, pixels = path.read_bytes(), decoded[i].tobytes()
-                    found[i] = File(path.absolute(), fingerprint(content), fingerprint(pixels))
-                except UnreadablePicture as error:
-                    faults[i] = str(error)
+        def decode(i: int, path: Path) -> Any:
+            """Fill in one picture, and return its File or else why it cannot be read."""
+            try:
+                decoded[i] = resized(read_picture(path, size), (size, size))
+            except UnreadablePicture as error:
+                return str(error)
+            content = fingerprint(path.read_bytes())
+            return File(path.absolute(), content, fingerprint(decoded[i].tobytes()))
 
-        Parallel(-1, "threading")(map(delayed(decode_from), range(0, len(paths), FILES_A_TASK)))
+        threads = Parallel(n_jobs=-1, backend="threading", batch_size=FILES_A_TASK)
+        outcomes = threads(delayed(decode)(i, path) for i, path in enumerate(paths))
+        faults = {i: outcome for i, outcome in enumerate(outcomes) if isinstance(outcome, str)}
         if faults:
             message = f"{len(faults)} of {len(paths)} images cannot be read."
-            for kind in sorted(set(faults.values())):
-                files = [paths[i] for i in sorted(faults) if faults[i] == kind]
-                message += f"\n{kind}: {listing(files, len(files))}."
+            for reason in sorted(set(faults.values())):
+                files = [paths[i] for i in faults if faults[i] == reason]
+                message += f"\n{reason}: {listing(files, len(files))}."
             raise ChoiceError(message)
-        return cls(decoded, shown, files=[found[i] for i in range(len(paths))])
+        return cls(decoded, shown, files=outcomes)
 
     def content(self, position: int) -> int:
-        """The fingerprint of all that `at_size` depends on, for one of `decoded`."""
+        """Return the fingerprint of all that `at_size` depends on, for one of `decoded`."""
         return self.files[position].content
 
     def at_size(self, position: int, side: int, shape_for: ShapeFor) -> np.ndarray:
-        """One picture decoded from its file again, to a shape of about `side` pixels square."""
+        """Decode one picture from its file again, to a shape of about `side` pixels square."""
         picture = self.reread(position, side)
         return resized(picture, shape_for(*picture.size))
 
     def reread(self, position: int, side: int) -> Image.Image:
-        """One picture from its file, with at least the detail of `side` pixels square."""
+        """Read one picture from its file, with at least the detail of `side` pixels square."""
         path, content, _ = self.files[position]
         if not path.is_file() or fingerprint(path.read_bytes()) != content:
             raise ChoiceError(
@@ -156,7 +163,17 @@ def from_files(images: Images | None) -> TypeGuard[ImageFiles]:
 def distinct(
     images: Images, cases: int
 ) -> tuple[int, Callable[[np.ndarray], np.ndarray], np.ndarray]:
-    """The number of different pictures, a way to get them, and which each case shows."""
+    """List the different pictures of some cases, so that each is processed once.
+
+    Returns
+    -------
+    count : int
+        How many there are.
+    pictures_at : callable
+        From positions among them to (pictures, height, width, 3) bytes.
+    shown : ndarray of int, (cases, pictures)
+        The positions of each case's pictures.
+    """
     if isinstance(images, ImageFiles):
         used, shown = np.unique(images.shown, return_inverse=True)
         return len(used), lambda some: np.asarray(images.decoded[used[some]]), shown
@@ -166,8 +183,3 @@ def distinct(
         return images.pixels(some // each)[np.arange(len(some)), some % each]
 
     return cases * each, pictures_at, np.arange(cases * each).reshape(cases, each)
-
-
-def _decode(path: Path, size: int) -> np.ndarray:
-    """A file's picture, squeezed to `size` pixels square."""
-    return resized(read_picture(path, size), (size, size))

@@ -16,7 +16,7 @@ TOO_LARGE = "Use fewer cases, or a sample of the alternatives of the largest one
 
 
 def index_long(table: pd.DataFrame, layout: Layout) -> ChoiceGrid:
-    """The data of a table that has a row for each case and alternative."""
+    """Index a table that has a row for each case and alternative."""
     if layout.case is None:
         raise ChoiceError("A long table needs `case=`, the column that says which rows compete.")
     if layout.opt_out is not None:
@@ -27,18 +27,18 @@ def index_long(table: pd.DataFrame, layout: Layout) -> ChoiceGrid:
     width = slots.packed_width(case_codes, len(alts))
     slots.check_size(len(cases), width or len(alts), TOO_LARGE)
     places = alt_codes if width is None else slots.packed_slots(case_codes, alt_codes)
-    rows, positions = np.full((width or len(alts), len(cases)), -1), np.arange(len(table))
-    rows[places, case_codes] = positions
+    rows = np.full((width or len(alts), len(cases)), -1)
+    rows[places, case_codes] = np.arange(len(table))
     packed = None if width is None else alt_codes[rows]
     data = ChoiceGrid(table, layout, cases, alts, rows, packed)
-    if np.count_nonzero(data.available) < len(table):
-        row = (rows[places, case_codes] != positions).argmax()
-        fuller = [*dict.fromkeys([layout.person or "person", *layout.case_columns])]
+    if np.count_nonzero(data.available) < len(table):  # a row has overwritten another
+        row = (rows[places, case_codes] != np.arange(len(table))).argmax()
+        suggested = list(dict.fromkeys([layout.person or "person", *layout.case_columns]))
         raise ChoiceError(
             f"Case {data.case_name(case_codes[row])} has a duplicated row for "
             f"`{alts[alt_codes[row]]}` (row {table.index[row]}). Keep one. If they are separate "
             "choices, as when the numbers start again for each person, give `case` a list of "
-            f"columns: `case={fuller}`."
+            f"columns: `case={suggested}`."
         )
     return data
 
@@ -50,30 +50,28 @@ def _with_opt_out(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, La
     if names.among(layout.opt_out, alts):
         return table, layout
     codes, _ = ids.coded(table, layout.case_columns)
-    added = table.iloc[np.unique(codes, return_index=True)[1]].copy()
+    _, first_rows = np.unique(codes, return_index=True)
+    added = table.iloc[first_rows].copy()
     added[alt.name] = layout.opt_out
     offered = np.ones(len(table), bool)
     if layout.available is not None:
         available = names.column(table, layout.available)
-        added[available.name], offered = True, names.flags(available) != 0
+        added[available.name] = True
+        offered = names.flags(available) != 0
     if layout.choice is not None:
         choice = names.column(table, layout.choice)
-        if _are_flags(names.categories(choice)[1]):
-            # A blank stays blank: nothing was chosen is not the same as nothing was answered.
+        _, answers = names.categories(choice)
+        if np.isfinite(names.flags(pd.Series(answers))).all():
+            # A blank makes the sum NaN, so a case without an answer has not chosen the opt-out.
             added[choice.name] = np.bincount(codes, np.where(offered, names.flags(choice), 0)) == 0
         else:
             added[choice.name] = None
     return pd.concat([table, added]), replace(layout, adds_opt_out=True)
 
 
-def _are_flags(answers: list[Any]) -> bool:
-    return bool(np.isfinite(names.flags(pd.Series(answers))).all())
-
-
 def index_wide(table: pd.DataFrame, layout: Layout) -> ChoiceGrid:
-    """The data of a table that has a row for each case."""
-    listed = layout.alts is not None
-    layout = replace(_with_alternatives(table, layout), alts_listed=listed)
+    """Index a table that has a row for each case."""
+    layout = replace(_with_alternatives(table, layout), alts_listed=layout.alts is not None)
     alts = layout.alts or []
     slots.check_size(len(table), len(alts), TOO_LARGE)
     order = np.arange(len(table))
@@ -88,19 +86,21 @@ def index_wide(table: pd.DataFrame, layout: Layout) -> ChoiceGrid:
             )
         order = np.argsort(codes)
     long, origins = lengthen(table, layout)
-    if not listed and (strays := unlisted(table.columns, origins, layout.sep)):
+    strays = [] if layout.alts_listed else unlisted(table.columns, origins, layout.sep)
+    if strays:
         raise ChoiceError(
             f"{listing(strays)} may describe an alternative that nobody chose. List the "
             f"alternatives with `alts`; those chosen are {listing(alts)}."
         )
     if isinstance(layout.missing, dict):  # it may name a variable, and not each of its columns
         long = missing.blanked(long, layout.missing, layout.ids)
+    # The long table holds every case's first alternative, then every case's second, and so on.
     rows = order + len(table) * np.arange(len(alts))[:, None]
     return ChoiceGrid(long, layout, cases, alts, rows, origins=origins)
 
 
 def _with_alternatives(table: pd.DataFrame, layout: Layout) -> Layout:
-    """The layout with its alternatives listed: by default, those that somebody chose."""
+    """Return the layout with its alternatives listed: by default, those that somebody chose."""
     alts, codes = layout.alts, layout.codes
     if alts is None:
         if layout.choice is None:
@@ -110,7 +110,8 @@ def _with_alternatives(table: pd.DataFrame, layout: Layout) -> Layout:
         if missing.codes_for(layout.missing, layout.choice) != []:
             _refuse_codes(found, alts, choice, layout)
     elif layout.opt_out is not None and not names.among(layout.opt_out, alts + (codes or [])):
-        alts, codes = [*alts, layout.opt_out], codes and [*codes, layout.opt_out]
+        alts = [*alts, layout.opt_out]
+        codes = [*codes, layout.opt_out] if codes else codes
     for labels in (alts, codes or []):
         if len({names.spelling(label) for label in labels}) < len(labels):
             raise ChoiceError(f"An alternative is listed twice in {listing(labels)}.")
@@ -124,23 +125,17 @@ def _with_alternatives(table: pd.DataFrame, layout: Layout) -> Layout:
 
 def _refuse_codes(found: np.ndarray, alts: list[Any], choice: pd.Series, layout: Layout) -> None:
     """Refuse to make an alternative of a code for no answer."""
-    numbers = pd.to_numeric(pd.Series(alts, dtype=object), errors="coerce").to_numpy(
-        float, copy=True
-    )
+    numbers = np.array(pd.to_numeric(pd.Series(alts, dtype=object), errors="coerce"), float)
     numbers[names.places(alts, [layout.opt_out]) >= 0] = np.nan
     values = numbers[np.isfinite(numbers)]
-    if sorted(values) == [-1, 1]:
+    if sorted(values) == [-1, 1]:  # a binary choice in effects coding
         return
     code = missing.suspected_code(values)
     # Beside 0 and 1, or beside names, a -1 is more often no answer than a third alternative.
     negatives = values[values < 0]
-    is_scale = len(negatives) > 1 and np.isin(-negatives, values).all()
-    if (
-        code is None
-        and len(negatives)
-        and np.isin(negatives, missing.LOW_CODES).all()
-        and not is_scale
-    ):
+    are_codes = len(negatives) > 0 and np.isin(negatives, missing.LOW_CODES).all()
+    is_scale = len(negatives) > 1 and np.isin(-negatives, values).all()  # as from -2 to 2
+    if code is None and are_codes and not is_scale:
         code = values.min()
     if code is not None:
         row = choice.index[np.argmax(found == np.argmax(numbers == code))]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from choicelens.data.arguments import one_or_several
 from choicelens.data.images import IMAGE_SIZE
 from choicelens.data.missing import Missing, as_codes
 from choicelens.data.numbers import Marks
@@ -16,12 +17,16 @@ class IfPresent(str):
     """The name of a column or a sheet, which a table that is only to be predicted may lack."""
 
 
+# The default choice columns of a long and of a wide table.
 CHOSEN, MODE = IfPresent("chosen"), IfPresent("mode")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """How to read a table. A fit keeps this, so that it can read new tables of the same shape."""
+    """How to read a table. A fit keeps this, so that it can read new tables of the same shape.
+
+    The fields without a comment are the arguments of `ChoiceData.from_long` and `from_wide`.
+    """
 
     case: str | list[str] | None
     alt: str | None  # None for a wide table
@@ -49,20 +54,15 @@ class Layout:
         for option in ("case", "image"):
             given = getattr(self, option)
             if isinstance(given, Iterable) and not isinstance(given, str):
-                columns = list(given)
-                if not columns or len(set(columns)) < len(columns):
-                    raise ChoiceError(
-                        f"`{option}` must name one column or more, each of them once."
-                    )
-                object.__setattr__(self, option, columns)
+                object.__setattr__(self, option, _distinct_columns(option, list(given)))
         for option in ("alt", "choice", "available", "weight", "person"):
             if isinstance(getattr(self, option), list | set | dict):
                 raise ChoiceError(f"`{option}` must name one column.")
         object.__setattr__(self, "missing", as_codes(self.missing))
-        _ = self.marks
+        Marks(self.decimal, self.thousands)  # which refuses marks that cannot be used
 
     def checked(self) -> "Layout":
-        """The layout that a user gave, unless one of its options would have no effect."""
+        """Return a layout that a user gave, or refuse an option that would have no effect."""
         if self.weight is None and self.weight_kind != "sampling":
             raise ChoiceError("`weight_kind` needs `weight=`, the column of weights.")
         if self.image is None and self.image_size != IMAGE_SIZE:
@@ -87,7 +87,7 @@ class Layout:
     @property
     def ids(self) -> list[str]:
         """The columns whose values are names, not numbers."""
-        return [*dict.fromkeys([*self.case_columns, *_listed(self.person)])]
+        return list(dict.fromkeys(self.case_columns + _listed(self.person)))
 
     @property
     def required(self) -> list[str]:
@@ -102,7 +102,11 @@ class Layout:
         return [*self.ids, *self.image_columns, *(name for name in names if name is not None)]
 
 
+def _distinct_columns(option: str, columns: list[str]) -> list[str]:
+    if not columns or len(set(columns)) < len(columns):
+        raise ChoiceError(f"`{option}` must name one column or more, each of them once.")
+    return columns
+
+
 def _listed(names: str | list[str] | None) -> list[str]:
-    if isinstance(names, list):
-        return names
-    return [] if names is None else [names]
+    return [] if names is None else one_or_several(names)

@@ -12,27 +12,27 @@ from choicelens.errors import ChoiceError
 MAX_CELLS = 200_000_000
 SPARSE_FROM_CELLS = 10_000_000  # of a table of cases by alternatives
 PACK_FROM_ALTERNATIVES = 32
-PACK_FROM_EMPTINESS = 1.5  # alternatives, over the most that a case offers
+PACK_FROM_RATIO = 1.5  # of the number of alternatives to the most that one case offers
 
 
 def packed_width(cases: np.ndarray, alternatives: int) -> int | None:
-    """The slots that packing needs for rows of these cases, or None if it would save little."""
+    """Return the number of slots that packing needs, or None if it would save little.
+
+    `cases` holds the code of each row's case.
+    """
     if alternatives < PACK_FROM_ALTERNATIVES:
         return None
     widest = int(np.bincount(cases).max())
-    return widest if alternatives > PACK_FROM_EMPTINESS * widest else None
+    return widest if alternatives > PACK_FROM_RATIO * widest else None
 
 
 def packed_slots(cases: np.ndarray, alts: np.ndarray) -> np.ndarray:
-    """Each row's place among the alternatives of its case. A repeated row gets the same place."""
-    keys = cases * (alts.max() + 1) + alts
-    order = keys.argsort()
-    keys, counts = keys[order], np.bincount(cases)
-    places = np.append(0, keys[1:] != keys[:-1]).cumsum()
-    starts = (counts.cumsum() - counts).clip(max=len(keys) - 1)
-    slots = np.empty(len(keys), np.intp)
-    slots[order] = places - places[starts].repeat(counts)
-    return slots
+    """Return each row's rank among the alternatives of its case. A repeated row has the same."""
+    stride = alts.max() + 1
+    pairs, ranks = np.unique(cases * stride + alts, return_inverse=True)  # by case, then by alt
+    offered = np.bincount(pairs // stride)
+    first_ranks = offered.cumsum() - offered
+    return ranks - first_ranks[cases]
 
 
 def sources_of(
@@ -46,11 +46,13 @@ def sources_of(
     old, cases = np.nonzero(codes >= 0)
     new = codes[old, cases] if width is None else packed_slots(cases, codes[old, cases])
     if reserved:  # a case that lacks the first alternative leaves its slot empty
-        new += (codes != 0).all(axis=0)[cases]
+        lacks_first = (codes != 0).all(axis=0)
+        new = np.where(lacks_first[cases], new + 1, new)
     first = np.where(codes >= 0, codes, alternatives).argmin(axis=0)
     sources = np.tile(first, (width or alternatives, 1))
     filled = np.zeros(sources.shape, bool)
-    sources[new, cases], filled[new, cases] = old, True
+    sources[new, cases] = old
+    filled[new, cases] = True
     return sources, filled
 
 

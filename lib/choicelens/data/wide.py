@@ -20,11 +20,15 @@ class Origin(NamedTuple):
     replaced: str | None  # a plain `cost` that stood beside them
 
     def name_for(self, variable: str, alt: Any, sep: str) -> str:
-        """What the column of an alternative is called, or would be."""
-        return self.columns.get(alt, sep.join([variable, str(alt)][:: -1 if self.alt_first else 1]))
+        """Return what the column of an alternative is called, or would be."""
+        return self.columns.get(alt, self.joined(variable, str(alt), sep))
+
+    def joined(self, variable: str, alt: str, sep: str) -> str:
+        """Join a variable and an alternative in the order of these columns' names."""
+        return f"{alt}{sep}{variable}" if self.alt_first else f"{variable}{sep}{alt}"
 
     def covering(self, variable: str, alts: list[Any], sep: str) -> "Origin":
-        """With columns for these alternatives too, whose values have been set since."""
+        """Return a copy with columns for these alternatives too, whose values have been set."""
         named = {alt: self.name_for(variable, alt, sep) for alt in alts}
         return self._replace(columns=self.columns | named)
 
@@ -38,9 +42,10 @@ def lengthen(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, dict[st
     if not table.columns.is_unique:
         repeated = table.columns[table.columns.duplicated()][0]
         raise ChoiceError(f"More than one column is called `{repeated}`. Rename all but one.")
-    alts, found = layout.alts or [], _attributes(table, layout)
+    alts = layout.alts or []
+    found = _attributes(table, layout)
     # `car.owner` beside no `bus.owner` may well describe the chooser, so it also stays as it is.
-    stacked = [x for columns, *_ in found.values() if len(columns) > 1 for x in columns.values()]
+    stacked = [name for x in found.values() if len(x.columns) > 1 for name in x.columns.values()]
     long = pd.concat([table.drop(columns=stacked)] * len(alts))
     origins = {}
     for variable, origin in found.items():
@@ -54,6 +59,7 @@ def lengthen(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, dict[st
 
 
 def _attributes(table: pd.DataFrame, layout: Layout) -> dict[str, Origin]:
+    """Group the columns that are named after an alternative by their variable."""
     alts = layout.alts or []
     labels = [(str(alt), alt) for alt in alts]
     # Columns may go by the alternatives' codes, if none goes by their names.
@@ -62,21 +68,24 @@ def _attributes(table: pd.DataFrame, layout: Layout) -> dict[str, Origin]:
     # Longest first, so that `cost_red_bus` goes to `red_bus` and not to `bus`.
     labels.sort(key=lambda pair: -len(pair[0]))
     found: dict[str, Origin] = {}
-    spelt: dict[str, str] = {}
+    first_spellings: dict[str, str] = {}  # `Cost.car` and `cost.bus` are one variable
     for name in table.columns:
-        if not among(name, layout.required) and (parts := _split(name, labels, layout.sep)):
-            variable, alt, alt_first = parts
-            variable = spelt.setdefault(spelling(variable), variable)
-            columns = found.setdefault(variable, Origin({}, alt_first, None)).columns
-            if columns.setdefault(alt, name) != name:
-                raise ChoiceError(
-                    f"`{columns[alt]}` and `{name}` both hold `{variable}` of `{alt}`. Keep one."
-                )
+        parts = _split(name, labels, layout.sep)
+        if parts is None or among(name, layout.required):
+            continue
+        variable, alt, alt_first = parts
+        variable = first_spellings.setdefault(spelling(variable), variable)
+        columns = found.setdefault(variable, Origin({}, alt_first, replaced=None)).columns
+        if alt in columns:
+            raise ChoiceError(
+                f"`{columns[alt]}` and `{name}` both hold `{variable}` of `{alt}`. Keep one."
+            )
+        columns[alt] = name
     return found
 
 
 def _split(name: object, labels: list[tuple[str, Any]], sep: str) -> tuple[str, Any, bool] | None:
-    """The variable and the alternative in a column's name, and whether the alternative is first."""
+    """Return the variable and the alternative in a name, and whether the alternative is first."""
     text = str(name).strip()
     lower = text.lower()
     for label, alt in labels:
@@ -89,7 +98,7 @@ def _split(name: object, labels: list[tuple[str, Any]], sep: str) -> tuple[str, 
 
 
 def _stacked(pieces: Sequence[pd.Series | None]) -> Any:
-    """The alternatives' columns end to end. One that has no column gets blanks."""
+    """Join the alternatives' columns end to end. One that has no column gets blanks."""
     present = [piece for piece in pieces if piece is not None]
     blank = pd.Series(np.nan, present[0].index)
     values = pd.concat([blank if piece is None else piece for piece in pieces])
@@ -101,13 +110,11 @@ def _stacked(pieces: Sequence[pd.Series | None]) -> Any:
 
 
 def unlisted(columns: Iterable[object], origins: dict[str, Origin], sep: str) -> list[str]:
-    """Columns named like the stacked ones, but for an alternative that is not among theirs."""
+    """List the columns that are named like the stacked ones, but for some other alternative."""
     known = {name for origin in origins.values() for name in origin.columns.values()}
-    label = f"(?:(?!{re.escape(sep)}).)+" if sep else r"\d+"
-    patterns = [
-        re.escape(sep).join([re.escape(variable), label][:: -1 if origin.alt_first else 1])
-        for variable, origin in origins.items()
-    ]
+    escaped = re.escape(sep)
+    any_alt = f"(?:(?!{escaped}).)+" if sep else r"\d+"  # any text without the separator
+    patterns = [x.joined(re.escape(variable), any_alt, escaped) for variable, x in origins.items()]
     pattern = re.compile("|".join(patterns), re.IGNORECASE)
     others = [str(name) for name in columns if name not in known and name not in origins]
     return [name for name in others if patterns and pattern.fullmatch(name.strip())]

@@ -1,34 +1,18 @@
 """The variables of a run of cases, and the three sums that a logit's derivatives need of them."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 
-class Block(Protocol):
-    """A run of cases. The arrays that its methods take and give are (slots, cases)."""
-
-    @property
-    def cases(self) -> slice:
-        """Which cases."""
-
-    def utilities(self, beta: np.ndarray) -> np.ndarray:
-        """The linear utilities."""
-
-    def weighted_sum(self, factors: np.ndarray) -> Any:
-        """(coefficients, cases), dense or sparse: the variables times factors, summed by case."""
-
-    def add_moments(
-        self, factors: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray
-    ) -> None:
-        """Add the sums of `factors × x` to `first`, and of `weights × xx'` to `second`."""
-
-
 @dataclass(frozen=True, eq=False)
 class SlotBlock:
-    """A block in which each slot has the same coefficients in every case."""
+    """A run of cases in which each slot has the same coefficients in every case.
+
+    The factors and weights that its methods take are (slots, cases).
+    """
 
     cases: slice
     features: list[np.ndarray]  # for each slot, (its variables, cases), with the generic ones first
@@ -37,9 +21,11 @@ class SlotBlock:
     size: int  # the number of coefficients
 
     def utilities(self, beta: np.ndarray) -> np.ndarray:
+        """Return the (slots, cases) linear utilities."""
         return np.array([beta[at] @ x for at, x in zip(self.positions, self.features, strict=True)])
 
     def weighted_sum(self, factors: np.ndarray) -> np.ndarray:
+        """Return (coefficients, cases): the variables times the factors, summed in each case."""
         total = np.zeros((self.size, factors.shape[1]))
         generic = total[self.generic]
         for at, x, factor in zip(self.positions, self.features, factors, strict=True):
@@ -52,6 +38,7 @@ class SlotBlock:
     def add_moments(
         self, factors: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray
     ) -> None:
+        """Add the sums of `factors × x` to `first`, and of `weights × xx'` to `second`."""
         slots = zip(self.positions, self.features, factors, np.sqrt(weights), strict=True)
         for at, x, factor, root in slots:
             first[at] += x @ factor
@@ -61,11 +48,14 @@ class SlotBlock:
 
 @dataclass(frozen=True, eq=False)
 class SparseBlock:
-    """A block of packed rows, whose coefficients depend on which alternative each one is."""
+    """Packed rows, whose coefficients depend on which alternative each one is.
+
+    Its methods are those of `SlotBlock`, but `weighted_sum` is sparse.
+    """
 
     cases: slice
     matrix: sparse.csr_array  # (slots × cases, coefficients)
-    case_of: np.ndarray  # each of its rows
+    case_of: np.ndarray  # the case of each of its rows
 
     def utilities(self, beta: np.ndarray) -> np.ndarray:
         return (self.matrix @ beta).reshape(-1, self.case_of[-1] + 1)
@@ -81,6 +71,9 @@ class SparseBlock:
         second += dense(self.matrix.T @ (self.matrix * weights.reshape(-1, 1)))
 
 
+Block: TypeAlias = SlotBlock | SparseBlock
+
+
 def dense(matrix: Any) -> np.ndarray:
-    """A dense or sparse matrix as a plain array."""
+    """Return a dense or sparse matrix as a plain array."""
     return matrix.toarray() if sparse.issparse(matrix) else matrix

@@ -14,6 +14,7 @@ from choicelens.formula.blocks import Block, SlotBlock, SparseBlock
 
 CONSTANT = "asc"
 BLOCK_VALUES = 100_000  # about what a core's cache holds
+LEAST_BLOCK_CASES = 1024
 KEPT_VALUES = 2_000_000  # a larger design is cut into blocks anew for each pass, to save memory
 DENSE_FROM = 0.1  # the share of a matrix's cells in use from which dense products are quicker
 
@@ -23,36 +24,59 @@ class Design:
     """Variables by the kind of coefficient that they get. Cases run along the last axis.
 
     Each variable is stored once: a chooser's variable is not repeated for every alternative.
+
+    Attributes
+    ----------
+    generic : dict of str to ndarray, each (slots, cases)
+        The variables that have one coefficient.
+    chooser : dict of str to ndarray, each (cases,)
+        Those that have one for each alternative but the base. The constants are among them.
+    specific : dict of str to ndarray, each (slots, cases)
+        Those that have one for each alternative.
+    available : ndarray of bool, (slots, cases)
+        What could be chosen.
+    alts : list
+        The names of the alternatives.
+    base : int or None
+        The base's position in `alts`, or None if it is not among them.
+    packed : ndarray of int, (slots, cases), or None
+        As in `ChoiceGrid`.
+    owners : dict of str to list of int
+        The alternatives that have a coefficient for a variable, where the rules above do not hold.
     """
 
-    generic: dict[str, np.ndarray]  # each (slots, cases), with one coefficient
-    chooser: dict[str, np.ndarray]  # each (cases,), with one for each alternative but the base
-    specific: dict[str, np.ndarray]  # each (slots, cases), with one for each alternative
+    generic: dict[str, np.ndarray]
+    chooser: dict[str, np.ndarray]
+    specific: dict[str, np.ndarray]
     available: np.ndarray
     alts: list[Any]
-    base: int | None  # None if the base is not among these alternatives
-    packed: np.ndarray | None = None  # as in ChoiceData
-    # The alternatives that have a coefficient for a variable, where those rules do not hold.
+    base: int | None
+    packed: np.ndarray | None = None
     owners: dict[str, list[int]] = field(default_factory=dict)
 
     @property
     def alt_codes(self) -> np.ndarray:
-        """(slots, cases): each slot's alternative, as a position in `alts`."""
+        """Each slot's alternative as a position in `alts`, of shape (slots, cases)."""
         own = np.arange(len(self.available))[:, None] if self.packed is None else self.packed
         return np.broadcast_to(own, self.available.shape)
 
+    @property
+    def by_alternative(self) -> list[str]:
+        """The variables whose coefficients differ between the alternatives."""
+        return [*self.chooser, *self.specific]
+
     def owners_of(self, variable: str) -> list[int]:
-        """The alternatives that have a coefficient for a chooser's or specific variable."""
+        """List the alternatives that have a coefficient for a chooser's or specific variable."""
         skipped = self.base if variable in self.chooser else None
         return self.owners.get(variable, [j for j in range(len(self.alts)) if j != skipped])
 
     @cached_property
     def names(self) -> list[str]:
         """The coefficients' names: constants, then the formula's parts in order."""
-        own = [*self.chooser, *self.specific]
-        labelled = [f"{name}:{self.alts[j]}" for name in own for j in self.owners_of(name)]
+        labelled = [f"{x}:{self.alts[j]}" for x in self.by_alternative for j in self.owners_of(x)]
         every = [*labelled[: self._constants], *self.generic, *labelled[self._constants :]]
-        if repeated := [name for name, count in Counter(every).items() if count > 1]:
+        repeated = [name for name, count in Counter(every).items() if count > 1]
+        if repeated:
             raise ChoiceError(f"The formula gives {listing(repeated)} twice. Keep it in one part.")
         return every
 
@@ -73,13 +97,13 @@ class Design:
     @cached_property
     def _places(self) -> np.ndarray:
         """(variables, alternatives): the position in `names` of each coefficient, or -1."""
-        own = [*self.chooser, *self.specific]
-        places = np.full((len(self.generic) + len(own), len(self.alts)), -1)
-        places[: len(self.generic)] = self._constants + np.arange(len(self.generic))[:, None]
         position = {name: i for i, name in enumerate(self.names)}
-        for row, name in zip(places[len(self.generic) :], own, strict=True):
+        places = np.full((len(self.generic) + len(self.by_alternative), len(self.alts)), -1)
+        for row, name in enumerate(self.generic):
+            places[row] = position[name]
+        for row, name in enumerate(self.by_alternative, start=len(self.generic)):
             owners = self.owners_of(name)
-            row[owners] = [position[f"{name}:{self.alts[j]}"] for j in owners]
+            places[row, owners] = [position[f"{name}:{self.alts[j]}"] for j in owners]
         return places
 
     @property
@@ -89,22 +113,25 @@ class Design:
         return [*self.generic.values(), *chooser, *self.specific.values()]
 
     def blocks(self) -> Iterable[Block]:
-        """Runs of cases that fit in the cache, each with its variables."""
-        if self.packed is not None and (self.chooser or self.specific):
+        """Cut the cases into runs that fit in the cache, each with its variables."""
+        if self.packed is not None and self.by_alternative:
             return [self._sparse_block]
         small = self.available.size * len(self._places) < KEPT_VALUES
         return self._kept_blocks if small else self._slot_blocks()
 
     @cached_property
     def _kept_blocks(self) -> list[SlotBlock]:
-        return [*self._slot_blocks()]
+        return list(self._slot_blocks())
 
     def _slot_blocks(self) -> Iterator[SlotBlock]:
         slots, cases = self.available.shape
-        places, grids = self._places[:, :slots].T, self._grids
+        grids = self._grids
+        # For each slot: the variables that have a coefficient there, and where those stand.
+        places = self._places[:, :slots].T
         used = [np.flatnonzero(row >= 0).tolist() for row in places]
         positions = [row[some] for row, some in zip(places, used, strict=True)]
-        size = max(1024, BLOCK_VALUES // max(1, sum(map(len, used))))
+        values_a_case = max(1, sum(len(some) for some in used))
+        size = max(LEAST_BLOCK_CASES, BLOCK_VALUES // values_a_case)
         generic = slice(self._constants, self._constants + len(self.generic))
         for start in range(0, cases, size):
             run = slice(start, min(start + size, cases))
@@ -120,7 +147,7 @@ class Design:
         return SparseBlock(slice(None), sparse.csr_array(self.matrix(slots, cases)), cases)
 
     def matrix(self, slots: np.ndarray, cases: np.ndarray) -> np.ndarray | sparse.csr_array:
-        """(cells, coefficients): the variables of some cells. It is sparse if that saves time."""
+        """Return the variables of some cells as (cells, coefficients), sparse if most are zero."""
         places = self._places.T[self.alt_codes[slots, cases]]
         values = np.array([grid[slots, cases] for grid in self._grids]).reshape(-1, len(slots)).T
         used = places >= 0
@@ -129,23 +156,25 @@ class Design:
         return rows.toarray() if rows.nnz >= DENSE_FROM * np.prod(rows.shape) else rows
 
     def utilities(self, beta: np.ndarray) -> np.ndarray:
-        """(slots, cases): the linear utilities, up to a constant for each case."""
+        """Return the (slots, cases) linear utilities, up to a constant for each case."""
         return np.hstack([block.utilities(beta) for block in self.blocks()])
 
     def constant_utilities(self, beta: np.ndarray) -> np.ndarray:
-        """What the constants alone add to each alternative's utility."""
+        """Return what the constants alone add to each alternative's utility."""
         return self.take(np.arange(1)).utilities(np.where(self.constants, beta, 0))[:, 0]
 
     def dense(self, *, constants: bool = False) -> np.ndarray:
-        """(cases, slots, coefficients): the slopes' variables and, if asked, constants."""
+        """Return the slopes' variables, and the constants' if asked, as (cases, slots, names)."""
         slots, cases = np.indices(self.available.shape)
-        values = np.zeros((*self.available.T.shape, len(self.names) + 1))  # the last is for -1
+        # A place of -1, where there is no coefficient, writes to a last column that is dropped.
+        values = np.zeros((*self.available.T.shape, len(self.names) + 1))
         for places, grid in zip(self._places, self._grids, strict=True):
             values[cases, slots, places[self.alt_codes]] = grid
-        return np.ascontiguousarray(values[..., 0 if constants else self._constants : -1])
+        first = 0 if constants else self._constants
+        return np.ascontiguousarray(values[..., first:-1])
 
     def take(self, cases: np.ndarray) -> Self:
-        """The design of the cases at these positions."""
+        """Return the design of the cases at these positions."""
         return replace(
             self,
             generic={name: values[:, cases] for name, values in self.generic.items()},
@@ -157,6 +186,6 @@ class Design:
 
 
 def centred(values: np.ndarray, available: np.ndarray) -> np.ndarray:
-    """(cases, alternatives, variables) less each case's mean, and zero where unavailable."""
+    """Subtract each case's mean from (cases, alternatives, variables); unavailable cells get 0."""
     offered = available[..., None]
     return (values - values.mean(axis=1, keepdims=True, where=offered)) * offered

@@ -28,10 +28,10 @@ class Evaluator:
     learning: bool
 
     def __call__(self, factor: Expression) -> np.ndarray | Categorical:
-        """The factor's values, for each entry of the columns."""
+        """Return the factor's values, for each entry of the columns."""
         try:
             with np.errstate(all="ignore"):
-                values = _Factor(self.columns, self.state, self.learning, factor).top(factor.tree)
+                values = _Nodes(self.columns, self.state, self.learning, factor).value(factor.tree)
         except ChoiceError:
             raise
         except (TypeError, ValueError, OverflowError) as error:
@@ -46,31 +46,29 @@ class Evaluator:
 
 
 @dataclass(frozen=True)
-class _Factor(Evaluator):
-    """The evaluation of the nodes of one factor."""
+class _Nodes(Evaluator):
+    """Evaluates the nodes of one factor's syntax tree."""
 
     factor: Expression
 
-    def top(self, node: ast.expr) -> Any:
-        """The value of a node that may be categorical."""
+    def value(self, node: ast.expr) -> Any:
+        """Return the value of a node that may be categorical."""
         match node:
             case ast.Name(name):
                 # Once fitted, a column is what it was then, whatever type new data give it.
-                if self.learning:
-                    labels = self.columns.holds_labels(name)
-                else:
-                    labels = self.factor.text in self.state.get("levels", {})
-                return self.columns.categories(name) if labels else self.number(node)
+                had_levels = self.factor.text in self.state.get("levels", {})
+                is_category = self.columns.holds_labels(name) if self.learning else had_levels
+                return self.columns.categories(name) if is_category else self.number(node)
             case ast.Call(ast.Name("C"), [argument], keywords):
-                return self._unmoved()._category(argument, keywords)
+                return self._before_nudge()._category(argument, keywords)
             case ast.Call(ast.Name("only"), [argument, *alts]):
                 return self._only(node, argument, alts, categorical=True)
         return self.number(node)
 
     def number(self, node: ast.expr) -> np.ndarray:
-        """The value of a node that must be numeric."""
+        """Return the value of a node that must be numeric."""
         # A derivative is that of the smooth part, so a step does not see the nudge.
-        inner = self._unmoved() if is_step(node) else self
+        inner = self._before_nudge() if is_step(node) else self
         match node:
             case ast.Name(name):
                 return self.columns.numbers(name, vet=self.learning)
@@ -79,13 +77,16 @@ class _Factor(Evaluator):
             case ast.UnaryOp(op, operand):
                 return OPERATORS[type(op)](self.number(operand))
             case ast.Compare(left, [ast.Eq() | ast.NotEq() as op], [right]):
-                return 1.0 * (inner._equal(left, right) == isinstance(op, ast.Eq))
+                equal = inner._equal(left, right)
+                return np.asarray(equal if isinstance(op, ast.Eq) else ~equal, float)
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
-                return 1.0 * OPERATORS[type(op)](inner.number(left), inner.number(right))
+                return np.asarray(
+                    OPERATORS[type(op)](inner.number(left), inner.number(right)), float
+                )
             case ast.Call(ast.Name("only"), [argument, *alts]):
                 return self._only(node, argument, alts, categorical=False)
             case ast.Call(ast.Name(name), arguments, []) if name in FUNCTIONS:
-                if len(arguments) == getattr(FUNCTIONS[name], "nin", 1):
+                if len(arguments) == getattr(FUNCTIONS[name], "nin", 1):  # a ufunc's arity
                     return FUNCTIONS[name](*map(self.number, arguments))
             case ast.Call(ast.Name(name)) if name in STATEFUL and node.args:
                 return self._transform(name, node)
@@ -95,15 +96,16 @@ class _Factor(Evaluator):
                 )
         raise self.factor.refusal()
 
-    def _unmoved(self) -> "_Factor":
+    def _before_nudge(self) -> "_Nodes":
         return replace(self, columns=self.columns.before_nudge())
 
     def _equal(self, left: ast.expr, right: ast.expr) -> np.ndarray:
+        """Compare two nodes: as labels, whatever their spelling, or else as numbers."""
         match left, right:
             case (ast.Name(name), ast.Constant(label)) | (ast.Constant(label), ast.Name(name)):
                 if self.columns.is_alt(name):
                     self._check_labels("alternative", [label], self.columns.alts)
-                    return self.columns.only([label]).read_at[self.columns.read_at]
+                    return self.columns.entries_of([label])
                 if isinstance(label, str):
                     return self._has_label(name, label)
             case (ast.Name(one), ast.Name(other)):
@@ -117,8 +119,8 @@ class _Factor(Evaluator):
         self._check_labels(f"`{name}` of", [label], labels)
         if not self.learning and labels and not any(isinstance(found, str) for found in labels):
             # The column was text when fitted, such as `007`, and is now read as numbers.
-            meant = pd.to_numeric(label, errors="coerce")
-            if np.isnan(meant := names.FLAGS.get(names.spelling(label), meant)):
+            meant = names.FLAGS.get(names.spelling(label), pd.to_numeric(label, errors="coerce"))
+            if np.isnan(meant):
                 raise ChoiceError(
                     f"`{name}` held text such as `{label}` when fitted, and now holds "
                     f"`{labels[0]}`. Write it as it was."
@@ -128,10 +130,12 @@ class _Factor(Evaluator):
 
     def _check_labels(self, kind: str, labels: list[Any], known: list[Any]) -> None:
         """Refuse a misspelt label, which would otherwise give a column of zeros."""
-        for label in labels if self.learning else ():
-            names.locate(kind, label, known)
+        if self.learning:
+            for label in labels:
+                names.locate(kind, label, known)
 
     def _category(self, argument: ast.expr, keywords: list[ast.keyword]) -> Categorical:
+        """Evaluate `C(argument)` or `C(argument, base=label)`."""
         if isinstance(argument, ast.Name):
             codes, labels = self.columns.categories(argument.id)
             if self.learning and self.columns.cells(argument.id).dtype.kind in "iuf":
@@ -151,14 +155,15 @@ class _Factor(Evaluator):
     def _only(
         self, node: ast.expr, argument: ast.expr, alts: list[ast.expr], *, categorical: bool
     ) -> Any:
-        labels = [*map(ast.literal_eval, alts)]
+        """Evaluate `only(argument, *alts)`: elsewhere it is zero, or no category."""
+        labels = [ast.literal_eval(alt) for alt in alts]
         self._check_labels("alternative", labels, self.columns.alts)
         # A transform in here sees other rows than its namesake outside, so it has its own state.
         state = self.state.setdefault(ast.unparse(node), {})
         state = state if self.learning else state | {"levels": self.state.get("levels", {})}
         inner = replace(self, columns=self.columns.only(labels), state=state)
-        values = inner.top(argument) if categorical else inner.number(argument)
-        applies = inner.columns.read_at[self.columns.read_at]
+        values = inner.value(argument) if categorical else inner.number(argument)
+        applies = self.columns.entries_of(labels)
         if isinstance(values, Categorical):
             codes = np.full(len(applies), -1)
             codes[applies] = values.codes
@@ -168,9 +173,10 @@ class _Factor(Evaluator):
         return spread
 
     def _transform(self, name: str, call: ast.Call) -> np.ndarray:
+        """Evaluate a transform of formulaic's. Its `_state` argument holds what it has learned."""
         first, *rest = call.args
         options = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
-        arguments = [*map(ast.literal_eval, rest)]
+        arguments = [ast.literal_eval(argument) for argument in rest]
         sizes = [*arguments[:3], options.get("df"), options.get("degree")]
         if name in ("bs", "poly") and max(x or 0 for x in sizes) > MAX_DEGREE:
             raise ChoiceError(f"`{self.factor.text}` is over the limit of {MAX_DEGREE} columns.")
@@ -178,4 +184,4 @@ class _Factor(Evaluator):
             options.setdefault("extrapolation", "extend")
         learned = self.state.setdefault(ast.unparse(call), {})
         result = TRANSFORMS[name](self.number(first), *arguments, _state=learned, **options)
-        return np.column_stack([*result.values()]) if name == "bs" else np.asarray(result)
+        return np.column_stack(list(result.values())) if name == "bs" else np.asarray(result)

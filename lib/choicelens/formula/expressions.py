@@ -45,7 +45,8 @@ OPERATORS: dict[type, Callable[..., np.ndarray]] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
-STRUCTURE = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.keyword, ast.Name, ast.Constant)
+OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
+ALLOWED_NODES = (*OPERATIONS, *OPERATORS, ast.keyword, ast.Name, ast.Constant, ast.Load)
 
 
 class Use(NamedTuple):
@@ -57,20 +58,28 @@ class Use(NamedTuple):
 
 
 class Expression:
-    """One factor of a formula."""
+    """One factor of a formula, checked to contain only what is allowed.
+
+    Parameters
+    ----------
+    text : str
+        The factor as it is written.
+    is_column : bool
+        Whether the text is just a column's name, which need not be valid Python.
+    """
 
     def __init__(self, text: str, *, is_column: bool) -> None:
         self.text = text
         self.tree: ast.expr = ast.Name(text) if is_column else _parse(text)
-        nodes = [*ast.walk(self.tree)]
-        if sum(isinstance(node, STRUCTURE[:4]) for node in nodes) > MAX_OPERATIONS:
+        nodes = list(ast.walk(self.tree))
+        if sum(isinstance(node, OPERATIONS) for node in nodes) > MAX_OPERATIONS:
             raise too_many_operations()
         called = [node.func for node in nodes if isinstance(node, ast.Call)]
         if not all(isinstance(node, ast.Name) and node.id in CALLABLE for node in called):
             raise self.refusal()
-        if not all(isinstance(node, (*STRUCTURE, *OPERATORS, ast.Load)) for node in nodes):
+        if not all(isinstance(node, ALLOWED_NODES) for node in nodes):
             raise self.refusal()
-        self.uses = [*self._uses(self.tree, [], stepped=False)]
+        self.uses = list(self._uses(self.tree, [], stepped=False))
 
     @property
     def columns(self) -> list[str]:
@@ -83,24 +92,27 @@ class Expression:
         return [node.value for node in ast.walk(self.tree) if isinstance(node, ast.Constant)]
 
     def _uses(self, node: ast.AST, only: list[list[Any]], *, stepped: bool) -> Iterator[Use]:
-        children = [*ast.iter_child_nodes(node)]
+        """Walk down to the columns, noting each `only` and each step on the way."""
         match node:
             case ast.Name(name):
                 yield Use(name, only, stepped)
             case ast.Call(ast.Name("only"), [argument, *alts], []) if alts and _are_labels(alts):
-                children, only = [argument], [*only, [*map(ast.literal_eval, alts)]]
+                labels = [ast.literal_eval(alt) for alt in alts]
+                yield from self._uses(argument, [*only, labels], stepped=stepped)
             case ast.Call(ast.Name("only")):
                 raise ChoiceError(
                     f"`{self.text}` needs a variable and then some alternatives in quotes, as in "
                     "`only(headway, 'bus', 'rail')`."
                 )
-            case ast.Call(ast.Name(function)):
-                children, stepped = children[1:], stepped or function == "C"
-        for child in children:
-            yield from self._uses(child, only, stepped=stepped or is_step(node))
+            case ast.Call(ast.Name(function), arguments, keywords):
+                for child in [*arguments, *keywords]:
+                    yield from self._uses(child, only, stepped=stepped or function == "C")
+            case _:
+                for child in ast.iter_child_nodes(node):
+                    yield from self._uses(child, only, stepped=stepped or is_step(node))
 
     def refusal(self) -> ChoiceError:
-        """The error for a factor that has no meaning here."""
+        """Return the error for a factor that has no meaning here."""
         power = " A power is written `**`." if "^" in self.text else ""
         return ChoiceError(
             f"`{self.text}` is not allowed in a formula.{power} Use arithmetic, one comparison at "

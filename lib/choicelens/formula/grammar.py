@@ -9,12 +9,11 @@ from formulaic.parser.types import ASTNode
 from choicelens.errors import ChoiceError
 
 MAX_COEFFICIENTS = 2000  # Newton's method takes seconds a step at this size
-MAX_CHARACTERS = 100_000
 MAX_OPERATIONS = 200  # in one factor
 
 
 def too_many_operations() -> ChoiceError:
-    """The error for a factor that is too long to evaluate."""
+    """Return the error for a factor that is too long to evaluate."""
     return ChoiceError(
         f"A term of the formula is over the limit of {MAX_OPERATIONS} operations. Compute that "
         "column beforehand."
@@ -22,9 +21,9 @@ def too_many_operations() -> ChoiceError:
 
 
 def _nodes(root: Any) -> Iterator[ASTNode]:
-    """The operators of a formula, each after its arguments. A long sum is too deep to recurse."""
+    """List the operators of a formula, each after its arguments, without recursing."""
     found = [root] if isinstance(root, ASTNode) else []
-    for node in found:
+    for node in found:  # the list grows as it is read, since a long sum is too deep to recurse
         found += [argument for argument in node.args if isinstance(argument, ASTNode)]
     return reversed(found)
 
@@ -41,8 +40,9 @@ def check_size(root: Any) -> None:
             case "*":
                 size = left + right + left * right
             case "**" | "^":
-                power = str([*node.args][-1])
-                size = max(left, 2) ** min(int(power) if power.isdecimal() else 1, 64)
+                power = str(list(node.args)[-1])
+                exponent = int(power) if power.isdecimal() else 1
+                size = max(left, 2) ** min(exponent, 64)  # far over the limit, yet quick to compute
             case _:
                 size = sum(sizes)
         if size > MAX_COEFFICIENTS:
@@ -56,10 +56,10 @@ def check_size(root: Any) -> None:
 def check_meaning(root: Any) -> None:
     """Refuse the operators of R's formulas that look like arithmetic, and are not."""
     for node in _nodes(root):
-        symbol, arguments = node.operator.symbol, [*node.args]
-        if symbol in "+|~" or len(arguments) < 2:
+        symbol, arguments = node.operator.symbol, list(node.args)
+        if symbol in ("+", "|", "~") or len(arguments) < 2:
             continue
-        left, right = ([*map(str, argument.to_terms())] for argument in arguments)
+        left, right = ([str(term) for term in argument.to_terms()] for argument in arguments)
         a, b = _shown(left), _shown(right)
         if symbol in ("**", "^"):
             raise ChoiceError(
@@ -77,7 +77,8 @@ def check_meaning(root: Any) -> None:
                 f"`- {b}` subtracts nothing in a formula: it removes a term, and there is no such "
                 f"term. For a difference write `I(a - {b})`, and for the term itself `+ {b}`."
             )
-        if symbol in ":*" and (shared := _factors(arguments[0]) & _factors(arguments[1])):
+        shared = _factors(arguments[0]) & _factors(arguments[1])
+        if symbol in (":", "*") and shared:
             x = min(shared)
             raise ChoiceError(
                 f"`{x}{symbol}{x}` is only `{x}` in a formula. For the square write `I({x}**2)`."

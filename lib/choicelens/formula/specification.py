@@ -24,7 +24,23 @@ from choicelens.formula.variables import Expander, check_opt_out_terms, names_op
 
 @dataclass(frozen=True)
 class Specification:
-    """A formula with all that it learned from the fitted data, so that it reads new data alike."""
+    """A formula with all that it learned from the fitted data, so that it reads new data alike.
+
+    Attributes
+    ----------
+    formula : str
+        As the user wrote it.
+    alts : list
+        The fitted alternatives.
+    base : object
+        The alternative that has no constant.
+    state : dict
+        What was learned. It is saved with a fit, under these keys, each only if it is needed:
+        "levels" (each categorical factor's), "cancelling" (the factors that are constant within
+        cases), "constants" (False if there are none), "opt_out" (its name), "opt_out constant",
+        "lacking" (the alternatives without a coefficient for a specific variable), and the text of
+        each transform or `only(...)`.
+    """
 
     formula: str
     alts: list[Any]
@@ -35,7 +51,7 @@ class Specification:
     def learn(
         cls, formula: str, data: ChoiceData, base: Any = None, *, constants: bool = True
     ) -> tuple[Self, Design]:
-        """The specification and the design of the data to be fitted.
+        """Return the specification and the design of the data that are to be fitted.
 
         Without `constants` there are none, whatever the formula says.
         """
@@ -51,9 +67,7 @@ class Specification:
             state["opt_out"] = _chosen_opt_out(data)
         specification = cls(formula, list(data.alts), base, state)
         design = specification._build(Evaluator(Columns(data), state, learning=True))
-        size = len(design.generic) + sum(
-            len(design.owners_of(name)) for name in [*design.chooser, *design.specific]
-        )
+        size = len(design.generic) + sum(len(design.owners_of(x)) for x in design.by_alternative)
         if size > MAX_COEFFICIENTS:
             raise ChoiceError(
                 f"With {len(data.alts):,} alternatives this formula has {size:,} coefficients, and "
@@ -62,7 +76,7 @@ class Specification:
         return specification, design
 
     def design(self, data: ChoiceData) -> Design:
-        """The design of new data, whose alternatives may differ from the fitted ones."""
+        """Return the design of new data, whose alternatives may differ from the fitted ones."""
         return self._build(self._evaluator(data, None))
 
     def levels(self, data: ChoiceData, stand_ins: list[Any] | None = None) -> Design:
@@ -78,7 +92,7 @@ class Specification:
         return Evaluator(Columns(data, stand_ins=stand_ins), state, learning=False)
 
     def with_opt_out(self, data: ChoiceData) -> ChoiceData:
-        """New data that know the fitted opt-out. If there was none, they may bring their own."""
+        """Mark the fitted opt-out in new data. If there was none, they may bring their own."""
         fitted, own = self.state.get("opt_out"), data.layout.opt_out
         if fitted is None or (names.among(fitted, [own]) and own is not None):
             return data
@@ -87,18 +101,20 @@ class Specification:
         return replace(data, layout=replace(data.layout, opt_out=fitted))
 
     def _build(self, evaluator: Evaluator, *, differences: bool = True) -> Design:
-        formula, expander = Formula.parse(self.formula), Expander(evaluator)
+        """Expand the three parts of the formula in turn."""
+        formula = Formula.parse(self.formula)
+        expander = Expander(evaluator)
         data, has_constants = evaluator.columns.data, self.has_constants
-        generic = {
-            name: _differences(grid, data) if differences else grid
-            for name, grid in expander.variables(
-                formula.generic, has_constant=True, given=formula.chooser, has_alt=has_constants
-            )
-        }
+        variables = expander.variables(
+            formula.generic, has_constant=True, given=formula.chooser, has_alt=has_constants
+        )
+        generic = {name: _differences(x, data) if differences else x for name, x in variables}
+
         chooser, owners = {}, {}
-        if has_constants or self._opt_out_needs_constant(evaluator, generic):
+        if has_constants:
             chooser[CONSTANT] = np.ones(len(data))
-        if not has_constants and CONSTANT in chooser:
+        elif self._opt_out_needs_constant(evaluator, generic):
+            chooser[CONSTANT] = np.ones(len(data))
             is_opt_out = names.places(evaluator.columns.alts, [expander.opt_out]) >= 0
             owners[CONSTANT] = np.flatnonzero(is_opt_out).tolist()
         remedy = "It describes the alternatives: move it before the first bar, or after the second."
@@ -108,10 +124,10 @@ class Specification:
             chooser[name] = per_case(grid, expander.attributes.columns, name, remedy)
         specific = dict(expander.variables(formula.specific, has_constant=True))
 
-        places = names.places(data.alts, self.alts) if data.alts != self.alts else None
-        alts = self.alts if places is None else _respelt(data.alts, places, self.alts)
+        alts = _respelt(data.alts, self.alts)
         for name, grid in specific.items():
-            if lacking := self._lacking(name, grid, evaluator):
+            lacking = self._lacking(name, grid, evaluator)
+            if lacking:
                 owners[name] = np.flatnonzero(names.places(alts, lacking) < 0).tolist()
         base = alts.index(self.base) if self.base in alts else None
         return Design(generic, chooser, specific, data.available, alts, base, data.packed, owners)
@@ -130,16 +146,14 @@ class Specification:
         """An opt-out always has a constant, but the formula may have given it one already."""
         state, columns = evaluator.state, evaluator.columns
         if evaluator.learning and "opt_out" in state:
-            own = _differences(1.0 * columns.data.offers(state["opt_out"]), columns.data)
-            named = any(
-                names_opt_out(term, columns) for term in Formula.parse(self.formula).generic
-            )
-            given = named and any(np.array_equal(abs(x), abs(own)) for x in generic.values())
+            dummy = _differences(columns.data.offers(state["opt_out"]).astype(float), columns.data)
+            named = any(names_opt_out(x, columns) for x in Formula.parse(self.formula).generic)
+            given = named and any(np.array_equal(abs(x), abs(dummy)) for x in generic.values())
             state["opt_out constant"] = not given
         return state.get("opt_out constant", False)
 
     def _lacking(self, name: str, grid: np.ndarray, evaluator: Evaluator) -> list[Any]:
-        """The alternatives to which a specific variable does not apply."""
+        """List the alternatives to which a specific variable does not apply."""
         state, data = evaluator.state, evaluator.columns.data
         if evaluator.learning and ("opt_out" in state or "only(" in name):
             codes = np.broadcast_to(data.alt_codes, grid.shape)[grid != 0]
@@ -149,7 +163,7 @@ class Specification:
         return state.get("lacking", {}).get(name, [])
 
     def dummies_of(self, column: str, levels: list[Any]) -> list[Any] | None:
-        """A column's levels in the order of its dummies, if it has any."""
+        """Return a column's levels in the order of its dummies, or None if it has none."""
         for factor in Formula.parse(self.formula).factors:
             own = self.state.get("levels", {}).get(factor.text, [])
             if factor.columns == [column] and sorted(map(str, own)) == sorted(map(str, levels)):
@@ -176,6 +190,7 @@ def check_state(formula: Formula, state: State, variables: Sequence[str]) -> Non
                 raise ValueError(f"it lacks what `{ast.unparse(call)}` learned")
         if {"bs", "poly"} & set(functions):
             continue
+        # The colons make a level match a whole factor of an interaction's name.
         labels = [f":{factor.text}[{x}]:" for x in state.get("levels", {}).get(factor.text, [])]
         dummies = [f":{name}:" for name in variables if f":{factor.text}[" in f":{name}"]
         if not all(any(label in name for label in labels) for name in dummies):
@@ -185,7 +200,7 @@ def check_state(formula: Formula, state: State, variables: Sequence[str]) -> Non
 
 
 def _chosen_opt_out(data: ChoiceData) -> Any:
-    """The opt-out as the data spell it, unless nobody chose it."""
+    """Return the opt-out as the data spell it, or refuse one that nobody chose."""
     place = names.locate("alternative", data.layout.opt_out, data.alts)
     if place not in data.choices:
         raise IdentificationError(
@@ -195,14 +210,20 @@ def _chosen_opt_out(data: ChoiceData) -> Any:
     return data.alts[place]
 
 
-def _respelt(alts: list[Any], places: np.ndarray, fitted: list[Any]) -> list[Any]:
-    return [alt if j < 0 else fitted[j] for alt, j in zip(alts, places.tolist(), strict=True)]
+def _respelt(alts: list[Any], fitted: list[Any]) -> list[Any]:
+    """Spell the alternatives of new data as the fitted data did, where those had them."""
+    if alts == fitted:
+        return fitted
+    places = names.places(alts, fitted).tolist()
+    return [alt if j < 0 else fitted[j] for alt, j in zip(alts, places, strict=True)]
 
 
 def _differences(grid: np.ndarray, data: ChoiceGrid) -> np.ndarray:
-    """Values less one of the case's own. Only differences matter, and they lose no digits in sums.
+    """Subtract one of each case's values from them all. If only rounding is left, return zeros.
 
-    The chosen alternative's is best: a cost of ten million that stands for "none" is never chosen.
+    Only differences within a case matter, and sums of them lose fewer digits. The chosen
+    alternative's value is the one subtracted, since a placeholder such as a cost of ten million is
+    never chosen.
     """
     if data.chosen is None:
         own = first_available(grid, data.available)

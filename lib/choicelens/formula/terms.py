@@ -14,6 +14,7 @@ from choicelens.errors import ChoiceError, IdentificationError
 from choicelens.formula import grammar
 from choicelens.formula.expressions import Expression, Use
 
+MAX_CHARACTERS = 100_000
 Term = tuple[Expression, ...]  # a product of factors
 
 
@@ -62,11 +63,14 @@ class Formula:
         return [factor for term in self.terms for factor in term]
 
     def including(self, other: "Formula") -> "Formula":
-        """A formula that also reads what another does. It says nothing of those columns' kind."""
+        """Return a formula that also reads the columns of another.
+
+        They join the chooser's part, so that `stands_alone` does not take them for attributes.
+        """
         return replace(self, chooser=self.chooser + other.terms)
 
     def uses_of(self, column: str) -> list[tuple[Term, Use]]:
-        """The places where a column is read."""
+        """List the places where a column is read."""
         uses = ((term, use) for term in self.terms for factor in term for use in factor.uses)
         return [(term, use) for term, use in uses if names.among(use.column, [column])]
 
@@ -83,16 +87,14 @@ class Formula:
     @property
     def columns(self) -> list[str]:
         """The columns that the formula reads."""
-        return [*dict.fromkeys(name for factor in self.factors for name in factor.columns)]
+        return list(dict.fromkeys(name for factor in self.factors for name in factor.columns))
 
 
 def _text(formula: object) -> str:
     if not isinstance(formula, str):
         raise ChoiceError(f'The formula must be text, such as "cost + time", and is {formula!r}.')
-    if len(formula) > grammar.MAX_CHARACTERS:
-        raise ChoiceError(
-            f"The formula is over the limit of {grammar.MAX_CHARACTERS:,} characters."
-        )
+    if len(formula) > MAX_CHARACTERS:
+        raise ChoiceError(f"The formula is over the limit of {MAX_CHARACTERS:,} characters.")
     return formula
 
 
@@ -114,16 +116,17 @@ def _syntax_tree(text: str) -> Any:
 
 @lru_cache(maxsize=64)
 def _parsed(text: str) -> Formula:
-    """Every prediction needs its formula, so that is kept."""
+    """Parse a formula. The result is cached, since every prediction needs it."""
     parts = _parts(text)
-    terms = [[_term(term) for term in part if term != "1"] for part in parts] + [[], []]
-    return Formula(terms[0], terms[1], terms[2], len(parts) == 1 or "1" in parts[1])
+    terms = [[_term(term) for term in part if term != "1"] for part in parts]
+    generic, chooser, specific = [*terms, [], []][:3]  # a part that is left out has no terms
+    return Formula(generic, chooser, specific, constants=len(parts) == 1 or "1" in parts[1])
 
 
 @lru_cache(maxsize=64)
 def _parts(text: str) -> list[Any]:
-    """formulaic's terms for each part."""
-    _syntax_tree(text)
+    """Return formulaic's terms for each part."""
+    _syntax_tree(text)  # which refuses a formula that is too large to expand
     try:
         parsed: Any = formulaic.Formula(text, _ordering="none")
     except formulaic.errors.FormulaicError as error:

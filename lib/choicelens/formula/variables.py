@@ -30,8 +30,8 @@ class _Expanded:
     labels: list[str]
     values: np.ndarray  # (entries, variables), or (entries,) codes into `labels`
 
-    def __getitem__(self, i: int) -> np.ndarray:
-        return 1.0 * (self.values == i) if self.values.ndim == 1 else self.values[:, i]
+    def variable(self, i: int) -> np.ndarray:
+        return (self.values == i).astype(float) if self.values.ndim == 1 else self.values[:, i]
 
 
 class Expander:
@@ -40,11 +40,14 @@ class Expander:
     Parameters
     ----------
     evaluator : Evaluator
+        Computes the factors. Its state keeps the levels of the categorical ones.
     """
 
     def __init__(self, evaluator: Evaluator) -> None:
-        self.evaluator, self.count = evaluator, 0
+        self.evaluator = evaluator
+        self.count = 0  # of the variables made so far
         self.opt_out = evaluator.state.get("opt_out")
+        # An opt-out has no attributes, so most terms are not read on its rows.
         self.attributes = replace(evaluator, columns=evaluator.columns.besides(self.opt_out))
 
     def variables(
@@ -55,48 +58,56 @@ class Expander:
         given: Sequence[Term] | None = None,
         has_alt: bool = False,
     ) -> Iterator[tuple[str, np.ndarray]]:
-        """The named variables that some terms expand to.
+        """Yield the name and the (slots, cases) values of each variable that some terms expand to.
 
         As in R, a categorical factor loses its first level when the rest of its term is in the
-        model too, since all its levels would then add up to that. For generic terms, `given` lists
-        the chooser's. A chooser's variable then counts as being in the model, as it cancels out.
-        With `has_alt`, each alternative has a constant, and so any function of `alt` is there too.
+        model too, since all its levels would then add up to that.
+
+        Parameters
+        ----------
+        terms : list of Term
+            One part of a formula.
+        has_constant : bool
+            Whether a constant is in the model, or cancels out of it.
+        given : sequence of Term, optional
+            For the generic part, the terms of the chooser's part. A chooser's variable then counts
+            as being in the model, since it cancels out of every comparison.
+        has_alt : bool, default False
+            Whether each alternative has a constant, so that any function of `alt` is in the model.
         """
-        present = {_texts(term) for term in [*terms, *(given or ())]}
-        present |= {frozenset()} if has_constant else set()
+        # A term is compared as the set of its factors' texts. The empty set is the constant.
+        of_chooser = {_texts(term) for term in given or ()}
+        present = of_chooser | {_texts(term) for term in terms}
+        if has_constant:
+            present.add(frozenset())
         cancelling = set() if given is None else self._cancelling(terms)
         for term in terms:
-            texts, evaluator = _texts(term), self._evaluator_of(term)
+            texts = _texts(term)
             # `brand * income` includes `income`, which drops out of every comparison.
-            idle = texts <= cancelling or texts in map(_texts, given or ())
-            if idle and any(texts < _texts(x) and _texts(x) - cancelling for x in terms):
+            cancels = texts <= cancelling or texts in of_chooser
+            if cancels and any(texts < _texts(x) and _texts(x) - cancelling for x in terms):
                 continue
-            of_alt = {
-                x.text for x in term if has_alt and all(map(evaluator.columns.is_alt, x.columns))
-            }
+            columns = self.evaluator.columns
+            evaluator = self.evaluator if names_opt_out(term, columns) else self.attributes
+            of_alt = {x.text for x in term if has_alt and all(map(columns.is_alt, x.columns))}
             factors = []
             for factor in term:
                 rest = texts - {factor.text}
                 implied = rest in present or bool(rest and (rest <= cancelling or rest <= of_alt))
                 factors.append(_expand(factor, evaluator, drop_first=implied))
             self._count(math.prod(len(factor.labels) for factor in factors), term)
-            for picks in product(*(range(len(factor.labels)) for factor in factors)):
-                pairs = [*zip(factors, picks, strict=True)]
-                values = reduce(np.multiply, (factor[i] for factor, i in pairs))
-                name = ":".join(factor.labels[i] for factor, i in pairs)
+            for name, values in _products(factors):
                 yield name, evaluator.columns.grid(values)
             if len(term) == 1 and term[0].text in evaluator.state["levels"]:
                 present.add(frozenset())  # one category's full set of levels acts as a constant
 
-    def _evaluator_of(self, term: Term) -> Evaluator:
-        return self.evaluator if names_opt_out(term, self.evaluator.columns) else self.attributes
-
     def _cancelling(self, terms: list[Term]) -> set[str]:
-        """The factors of interactions that were the same within each fitted case."""
+        """Return the factors of interactions that were the same within each fitted case."""
         state = self.evaluator.state
         if self.evaluator.learning and self.opt_out is None:
             factors = {factor.text: factor for term in terms if len(term) > 1 for factor in term}
-            if found := [text for text, factor in factors.items() if not self._varies(factor)]:
+            found = [text for text, factor in factors.items() if not self._varies(factor)]
+            if found:
                 state["cancelling"] = found
         return set(state.get("cancelling", []))
 
@@ -130,8 +141,9 @@ def names_opt_out(term: Term, columns: Columns) -> bool:
 def check_opt_out_terms(formula: Formula, columns: Columns) -> None:
     """Refuse `alt != 'car'`, which seems to hold of the opt-out, where terms leave that out."""
     for term in formula.terms:
-        nodes = (node for factor in term for node in ast.walk(factor.tree))
-        for node in () if names_opt_out(term, columns) else nodes:
+        if names_opt_out(term, columns):
+            continue
+        for node in (node for factor in term for node in ast.walk(factor.tree)):
             match node:
                 case ast.Compare(ast.Name(name), [ast.NotEq()]) if columns.is_alt(name):
                     raise ChoiceError(
@@ -144,8 +156,9 @@ def check_opt_out_terms(formula: Formula, columns: Columns) -> None:
 def reading_of(
     column: str, formula: Formula, data: ChoiceData, stand_ins: list[Any] | None = None
 ) -> Columns:
-    """A reader of the cells in which a formula reads a column."""
-    everywhere, read = Columns(data, stand_ins=stand_ins), np.zeros(data.rows.shape, bool)
+    """Return a reader of the cells in which a formula reads a column."""
+    everywhere = Columns(data, stand_ins=stand_ins)
+    read = np.zeros(data.rows.shape, bool)
     for term, use in formula.uses_of(column):
         own = everywhere.besides(None if names_opt_out(term, everywhere) else data.layout.opt_out)
         read |= reduce(Columns.only, use.only, own).read_at
@@ -153,10 +166,11 @@ def reading_of(
 
 
 def complete_cases(formula: Formula, data: ChoiceData) -> ChoiceData:
-    """The cases with no blank where a formula reads, if the layout says to drop the others."""
-    for column in formula.columns if data.layout.drop_incomplete else ():
-        blank = reading_of(column, formula, data).blank_cases(column)
-        data = data.dropping(blank, f"blank `{column}`")
+    """Drop the cases that have a blank where a formula reads, if the layout asks for that."""
+    if data.layout.drop_incomplete:
+        for column in formula.columns:
+            blank = reading_of(column, formula, data).blank_cases(column)
+            data = data.dropping(blank, f"blank `{column}`")
     return data
 
 
@@ -164,14 +178,22 @@ def _texts(term: Term) -> frozenset[str]:
     return frozenset(factor.text for factor in term)
 
 
+def _products(factors: list[_Expanded]) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield every product of one variable from each factor, with its name."""
+    for picks in product(*(enumerate(factor.labels) for factor in factors)):
+        positions, labels = zip(*picks, strict=True)
+        yield ":".join(labels), reduce(np.multiply, map(_Expanded.variable, factors, positions))
+
+
 def _expand(factor: Expression, evaluator: Evaluator, *, drop_first: bool) -> _Expanded:
+    """Evaluate one factor, and name its variables. A category's levels are learned only once."""
     known = evaluator.state.setdefault("levels", {})
     values = evaluator(factor)
     if not isinstance(values, Categorical):
         if values.ndim == 1:
             return _Expanded([factor.text], values[:, None])
         return _Expanded([f"{factor.text}[{i + 1}]" for i in range(values.shape[1])], values)
-    levels = known.setdefault(factor.text, [*map(names.plain, values.labels)])
+    levels = known.setdefault(factor.text, [names.plain(label) for label in values.labels])
     if not 2 <= len(levels) <= MAX_LEVELS:
         raise ChoiceError(
             f"`{factor.text}` is read as {len(levels):,} categories ({listing(levels, 3)}), "
@@ -179,7 +201,8 @@ def _expand(factor: Expression, evaluator: Evaluator, *, drop_first: bool) -> _E
             "text in it."
         )
     codes = names.recode(*values, levels)
-    if (unseen := (codes < 0) & (values.codes >= 0)).any():
+    unseen = (codes < 0) & (values.codes >= 0)
+    if unseen.any():
         entry = int(unseen.argmax())
         raise ChoiceError(
             f"The category `{values.labels[values.codes[entry]]}` in "
@@ -187,4 +210,4 @@ def _expand(factor: Expression, evaluator: Evaluator, *, drop_first: bool) -> _E
             f"no coefficient. The known ones are {listing(levels)}."
         )
     labels = [f"{factor.text}[{level}]" for level in levels]
-    return _Expanded(labels[drop_first:], codes - drop_first)
+    return _Expanded(labels[1:], codes - 1) if drop_first else _Expanded(labels, codes)

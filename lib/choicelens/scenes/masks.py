@@ -6,7 +6,7 @@ DRAWS = 3  # random numbers that one rectangle needs
 
 
 def rectangles(scale: float, draws: np.ndarray, height: int, width: int) -> np.ndarray:
-    """(tiles, height, width): random rectangles, each covering a share `scale` of its tile.
+    """Return (tiles, height, width) masks of random rectangles that cover a share `scale`.
 
     `draws` holds uniform numbers, (tiles, 3): the rectangle's shape and its two offsets.
     """

@@ -14,6 +14,7 @@ class Pen:
         self.size = size
         self.sheet = Image.new("RGBA", (size[0] * factor, size[1] * factor))
         self.draw = ImageDraw.Draw(self.sheet)
+        # Pixels to a unit, across and down.
         self.units = (self.sheet.width / extent[0], self.sheet.height / extent[1])
 
     def _pixels(self, *xy: float) -> list[float]:
@@ -23,9 +24,8 @@ class Pen:
         self, colour: str, x0: float, y0: float, x1: float, y1: float, round: float = 0
     ) -> None:
         """A rectangle, with corners of radius `round`."""
-        self.draw.rounded_rectangle(
-            self._pixels(x0, y0, x1, y1), int(round * self.units[0]), colour
-        )
+        radius = int(round * self.units[0])
+        self.draw.rounded_rectangle(self._pixels(x0, y0, x1, y1), radius, colour)
 
     def oval(
         self, colour: str, x: float, y: float, across: float, down: float | None = None
@@ -36,9 +36,8 @@ class Pen:
 
     def dome(self, colour: str, x: float, y: float, across: float, down: float) -> None:
         """The upper half of an ellipse."""
-        self.draw.pieslice(
-            self._pixels(x - across, y - down, x + across, y + down), 180, 360, colour
-        )
+        bounds = self._pixels(x - across, y - down, x + across, y + down)
+        self.draw.pieslice(bounds, 180, 360, colour)
 
     def shape(self, colour: str, *xy: float) -> None:
         """A polygon."""

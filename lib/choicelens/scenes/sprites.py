@@ -300,7 +300,32 @@ DRAWINGS: dict[str, Callable[[Pen], None]] = {
 
 
 def sprite(name: str, size: int = 128) -> Image.Image:
-    """One character, on a transparent square of `size` pixels."""
+    """Draw one character of the Moral Machine.
+
+    Parameters
+    ----------
+    name : str
+        One of `cl.datasets.CHARACTERS`, such as "Girl" or "Dog".
+    size : int, default 128
+        The side of the square, in pixels.
+
+    Returns
+    -------
+    PIL.Image.Image
+        The character in RGBA, on a transparent background.
+
+    Raises
+    ------
+    ChoiceError
+        If there is no such character, or `size` is not a positive whole number.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> dog = cl.scenes.sprite("Dog", size=32)
+    >>> dog.size, dog.mode
+    ((32, 32), 'RGBA')
+    """
     require_one_of("character", name, DRAWINGS)
     size = whole_number("size", size)
     pen = Pen((100, 100), (size, size))

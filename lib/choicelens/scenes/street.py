@@ -18,6 +18,7 @@ JITTER = 1
 PLACES = np.array(
     [[(y, left + 16.6 * i) for y in (34, 51) for i in range(4)] for left in (12, 82.2)]
 )
+# The fixtures' heights and widths, and their top left corners by side.
 SIGNAL_SIZE, SIGNAL_CORNERS = (28, 10), np.array([(35, 0), (35, WIDTH - PAVEMENT)])
 BARRIER_SIZE, BARRIER_CORNERS = (40, 70), np.array([(CROSSING_TOP, PAVEMENT), (CROSSING_TOP, 80)])
 
@@ -46,14 +47,11 @@ def road(width: int, height: int) -> Image.Image:
 
 
 def _paths(pen: Pen) -> None:
+    """Draw the two arrows: the swerve with its two bends, and the way straight on."""
     turn = np.linspace(0, np.pi / 2, 12)
-    bends = np.array(
-        [
-            (52 - 7 * np.cos(turn), 17 + 5 * np.sin(turn)),
-            (110 + 5 * np.sin(turn), 27 - 5 * np.cos(turn)),
-        ]
-    )
-    pen.stroke(ARROW, 1.6, *bends.transpose(0, 2, 1).ravel())
+    leaving = np.column_stack([52 - 7 * np.cos(turn), 17 + 5 * np.sin(turn)])
+    arriving = np.column_stack([110 + 5 * np.sin(turn), 27 - 5 * np.cos(turn)])
+    pen.stroke(ARROW, 1.6, *leaving.ravel(), *arriving.ravel())
     pen.stroke(ARROW, 1.6, 45, 17, 45, 27)
     for x in (45, 115):
         pen.shape(ARROW, x - 3.5, 27, x + 3.5, 27, x, 31.5)
@@ -71,7 +69,7 @@ def _car(pen: Pen) -> None:
         pen.oval(CAR, x, 8, 1.3, 0.8)
 
 
-def signal(green: bool, height: int, width: int) -> Image.Image:
+def signal(height: int, width: int, *, green: bool) -> Image.Image:
     """A pedestrian light: a walking green figure below, or a standing red one above."""
     pen = Pen(SIGNAL_SIZE[::-1], (width, height))
     pen.box(DARK, 4.3, 17, 5.7, 28)
