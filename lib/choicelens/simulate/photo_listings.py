@@ -8,10 +8,11 @@ import pandas as pd
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, require_one_of
+from choicelens.simulate.choosing import logit_choices
 from choicelens.simulate.holiday_houses import LISTINGS
 
 TRUTH = {"price": -1.0, "rating": 0.5}
-PRICE_NOISE = 0.7
+PRICE_NOISE_SD = 0.7
 
 
 def listings(
@@ -22,7 +23,7 @@ def listings(
     *,
     markup: float = 0.7,
 ) -> ChoiceData:
-    """Choices among three listings, whose utility is `-price + 0.5 rating + quality`.
+    """Simulate choices among three listings, whose utility is `-price + 0.5 rating + quality`.
 
     Price is `markup` times the quality, plus noise; the rating is unrelated to either. The result's
     table keeps the columns of `photos`, with `quality` standardised, for checking.
@@ -38,8 +39,9 @@ def listings(
     n : int, default 4000
         The number of choices.
     seed : int, default 0
+        Fixes the random numbers.
     markup : float, default 0.7
-        Zero randomises the price.
+        How much price rises with a standard deviation of quality. Zero randomises the price.
 
     Returns
     -------
@@ -53,15 +55,19 @@ def listings(
 
     Examples
     --------
-    >>> import tempfile, choicelens as cl
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     len(cl.simulate.listings(cl.simulate.house_pictures(folder, 30), "shown once"))
+    >>> import choicelens as cl
+    >>> photos = cl.simulate.house_pictures("pictures", 30)
+    >>> len(cl.simulate.listings(photos, "shown once"))
     10
+    >>> len(cl.simulate.listings(photos, "catalogue", n=100))
+    100
     """
     require_one_of("design", design, ["within pictures", "catalogue", "shown once"])
     if not {"photo", "quality"} <= set(photos) or len(photos) < len(LISTINGS) or n < 1:
         raise ChoiceError("Give three or more rows of `photo` and `quality`, and `n` of 1 or more.")
-    rng, count, alts = np.random.default_rng(seed), len(photos), len(LISTINGS)
+    rng = np.random.default_rng(seed)
+    count = len(photos)
+    alts = len(LISTINGS)
     if design == "shown once":
         n = min(n, count // alts)
         shown = rng.permutation(count)[: n * alts]
@@ -73,12 +79,11 @@ def listings(
         noise, rating = rng.normal(size=(2, count))[:, shown]
     quality = photos["quality"].to_numpy(float)
     quality = ((quality - quality.mean()) / quality.std())[shown]
-    price = markup * quality + PRICE_NOISE * noise
+    price = markup * quality + PRICE_NOISE_SD * noise
     utility = TRUTH["price"] * price + TRUTH["rating"] * rating + quality
-    utility = (utility + rng.gumbel(size=len(shown))).reshape(n, alts)
+    chosen = logit_choices(utility.reshape(n, alts), rng)
     table = photos.iloc[shown].reset_index(drop=True)
     table = table.assign(id=np.arange(n).repeat(alts), listing=LISTINGS * n, quality=quality)
-    chosen = utility == utility.max(axis=1, keepdims=True)
     table = table.assign(price=price, rating=rating, chosen=chosen.ravel())
     data = ChoiceData.from_long(table, "id", "listing", "chosen", image="photo")
     label = f"simulated choices among {photos.attrs.get('label', 'pictures')}"
