@@ -186,10 +186,10 @@ def test_real_data_out_of_reach_is_one_message_and_keeps_the_last_run(
     earlier = (tmp_path / "probe.ipynb").read_bytes()
     with socket.socket() as deaf:  # holds a port, and never listens on it
         deaf.bind(("127.0.0.1", 0))
-        source = (f"http://127.0.0.1:{deaf.getsockname()[1]}/", "0")
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/"
         notebook.write_text(
-            f"{NOTEBOOK}from choicelens.data import downloads\n"
-            f"downloads.SOURCES['swissmetro.dat'] = {source}\ncl.datasets.swissmetro()\n"
+            f"{NOTEBOOK}from choicelens.datasets import downloads\n"
+            f"downloads.URLS['swissmetro.dat'] = {url!r}\ncl.datasets.swissmetro()\n"
         )
         assert run("run", notebook, "--out", tmp_path) == 1
     assert "could not be downloaded" in (said := capsys.readouterr().err) and "yourself" in said

@@ -2,7 +2,12 @@
 
 import hashlib
 import io
+import os
+import stat
+import subprocess
+import sys
 import threading
+import time
 import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -11,33 +16,81 @@ from pathlib import Path
 import choicelens as cl
 import pandas as pd
 import pytest
-from choicelens.datasets import downloads
-from choicelens.datasets import photo_collections as photographs
+from choicelens.datasets import downloads, photo_collections
+
+
+class Handler(SimpleHTTPRequestHandler):
+    """Serves a folder, once it has given each of the server's `faults` as an answer."""
+
+    def do_GET(self):
+        if not self.server.faults:
+            return super().do_GET()
+        self.send_response(self.server.faults.pop(0))
+        self.send_header("Content-Length", "100")
+        self.end_headers()
+        self.wfile.write(b"cut short")
+
+    def log_message(self, *details):
+        pass
 
 
 @pytest.fixture
-def publish(tmp_path, monkeypatch):
-    """Serve some bytes as a named source."""
+def server(tmp_path, monkeypatch):
     (tmp_path / "site").mkdir()
-    server = HTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
-    )
+    server = HTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "site"))
+    server.url, server.faults = f"http://127.0.0.1:{server.server_port}", []
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     monkeypatch.setenv("CHOICELENS_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-    def publish(name, content):
-        (tmp_path / "site" / name).write_bytes(content)
-        source = (
-            f"http://127.0.0.1:{server.server_port}/{name}",
-            hashlib.sha256(content).hexdigest(),
-        )
-        monkeypatch.setitem(downloads.SOURCES, name, source)
-        return tmp_path / "site" / name
-
-    yield publish
+    monkeypatch.setattr(downloads, "URLS", {})
+    monkeypatch.setattr(photo_collections, "GITHUB", server.url)
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)  # between attempts
+    yield server
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture
+def publish(server, tmp_path, monkeypatch):
+    """Serve some bytes as a named source."""
+
+    def publish(name, content):
+        path = tmp_path / "site" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        downloads.URLS[name] = f"{server.url}/{name}"
+        monkeypatch.setitem(downloads.SHA256, name, hashlib.sha256(content).hexdigest())
+        return path
+
+    return publish
+
+
+@pytest.fixture
+def publish_streets(publish, monkeypatch):
+    """Serve a repository of one street, whose published picture holds the text `pixels`."""
+    scores = "Image_ID,Preference\n1,0.5\n"
+    expected = hashlib.sha256(f"scoreTable.csv{scores}stp00001.jpgpixels".encode()).hexdigest()
+    monkeypatch.setitem(photo_collections.DIGESTS, "streets", expected)
+
+    def publish_streets(pixels):
+        files = {"top/images_main/stp00001.jpg": pixels, "top/README.md": "not wanted"}
+        files["top/visualize/scoreTable.csv"] = scores
+        commit = photo_collections.COMMITS["kywch/StreetPsych"]
+        publish(f"kywch/StreetPsych/archive/{commit}.zip", zipped(files))
+
+    return publish_streets
+
+
+def zipped(files):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as file:
+        for name, content in files.items():
+            file.writestr(name, content)
+    return archive.getvalue()
+
+
+def test_every_source_has_a_checksum():
+    assert downloads.URLS.keys() == downloads.SHA256.keys()
 
 
 def test_a_file_is_downloaded_once(publish):
@@ -87,38 +140,64 @@ def test_nhts_is_read_from_the_official_zip(publish):
         | {"HTPPOPDN": [50, 300, 7000, -9]}
         | dict.fromkeys(ones, "01")
     )
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as file:
-        file.writestr("hhpub.csv", simulated.to_csv(index=False))
-    publish("nhts2017_csv.zip", archive.getvalue())
+    publish("nhts2017_csv.zip", zipped({"hhpub.csv": simulated.to_csv(index=False)}))
     data = cl.datasets.nhts()
     assert [data.alts[j] for j in data.choices] == ["car", "bus", "rail"]
 
 
-def test_photographs_are_unpacked_and_checked_file_by_file(publish, monkeypatch, tmp_path):
-    files = {"images_main/stp00001.jpg": "pixels", "scoreTable.csv": "Image_ID,Preference\n1,0.5\n"}
-    for name, content in files.items():
-        (tmp_path / "expected" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "expected" / name).write_text(content)
-    expected = photographs.digest(tmp_path / "expected", pixels=True)
-    monkeypatch.setitem(photographs.DIGESTS, "streets", expected)
-
-    def serve(pixels):
-        archive, (repository, commit) = io.BytesIO(), photographs.STREETS
-        with zipfile.ZipFile(archive, "w") as file:
-            file.writestr("top/images_main/stp00001.jpg", pixels)
-            file.writestr("top/visualize/scoreTable.csv", files["scoreTable.csv"])
-            file.writestr("top/README.md", "not wanted")
-        (tmp_path / "site" / repository / "archive").mkdir(parents=True, exist_ok=True)
-        publish(name := f"{repository}/archive/{commit}.zip", archive.getvalue())
-        monkeypatch.setattr(
-            photographs, "GITHUB", downloads.SOURCES[name][0].removesuffix(f"/{name}")
-        )
-
-    serve("tampered")
+def test_photographs_are_unpacked_and_checked_file_by_file(publish_streets, tmp_path):
+    publish_streets("tampered")
     with pytest.raises(cl.ChoiceError, match="not the published files"):
         cl.datasets.photographs("streets")
-    assert not [*(tmp_path / "data/photos").iterdir()]
-    serve("pixels")
+    assert not list((tmp_path / "data/photos").iterdir())
+    publish_streets("pixels")
     table = cl.datasets.photographs("streets")
     assert table["quality"].item() == 0.5 and Path(table["photo"].item()).read_text() == "pixels"
+
+
+def test_a_failed_download_is_tried_again(server, publish, publish_streets):
+    publish("file", b"content")
+    server.faults = [503, 200]
+    assert downloads.fetch("file").read_bytes() == b"content"
+    publish_streets("pixels")
+    server.faults = [200]  # an archive has no checksum that would show the cut
+    assert len(cl.datasets.photographs("streets")) == 1
+
+
+def test_the_attempts_come_to_an_end(server, publish_streets):
+    publish_streets("pixels")
+    server.faults = [503] * 4
+    with pytest.raises(cl.ChoiceError, match=r"could not be downloaded \(503.*yourself"):
+        cl.datasets.photographs("streets")
+    assert server.faults == [503]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no umask")
+@pytest.mark.parametrize("umask", [0o002, 0o027])
+def test_what_is_downloaded_follows_the_umask(umask, publish, publish_streets, tmp_path):
+    publish("file", b"content")
+    publish_streets("pixels")
+    before = os.umask(umask)
+    try:
+        downloads.fetch("file")
+        cl.datasets.photographs("streets")
+    finally:
+        os.umask(before)
+    paths = list((tmp_path / "data").rglob("*"))
+    assert len(paths) == 6
+    for path in paths:
+        assert stat.S_IMODE(path.stat().st_mode) == (0o777 if path.is_dir() else 0o666) & ~umask
+
+
+def test_a_notebook_shows_a_bar_and_no_warning_about_widgets(publish, server, tmp_path):
+    publish("file", b"content")
+    code = f"""
+import sys, types
+kernel = types.SimpleNamespace(config=["IPKernelApp"])  # by which tqdm knows a notebook
+sys.modules["IPython"] = types.SimpleNamespace(get_ipython=lambda: kernel)
+sys.modules["ipywidgets"] = None
+from choicelens.datasets.downloads import download
+download("{server.url}/file", {str(tmp_path)!r}, "file")
+"""
+    said = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stderr
+    assert b"100%" in said and b"Warning" not in said

@@ -15,13 +15,13 @@ def exact_ids(cells: pd.Series) -> pd.Series:
     """Ids as integers where no digit is lost by that, so that a file and a DataFrame sort alike."""
     if cells.dtype.kind == "f":
         _refuse_rounded(pd.Index(cells), cells.name)
-    elif cells.dtype != object and not isinstance(cells.dtype, pd.StringDtype):
+    elif not names.may_hold_text(cells):
         return cells
     texts = cells.astype(str).str.strip()
     whole = texts.str.removesuffix(".0")
     if whole.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
         return whole.astype("int64")
-    return texts.where(cells.notna())
+    return texts.where(cells.notna())  # before pandas 3, `astype` spells a blank out
 
 
 def coded(table: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, pd.Index]:
@@ -29,9 +29,7 @@ def coded(table: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, pd.Index
     parts = [_coded(names.column(table, name)) for name in columns]
     if len(parts) == 1:
         return parts[0]
-    codes = parts[0][0]
-    for more, ids in parts[1:]:
-        codes, _ = pd.factorize(codes * len(ids) + more, sort=True)
+    codes = table.groupby([some for some, _ in parts]).ngroup().to_numpy()
     first = np.unique(codes, return_index=True)[1]
     return codes, pd.MultiIndex.from_arrays([ids[some[first]] for some, ids in parts])
 

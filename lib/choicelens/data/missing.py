@@ -24,7 +24,8 @@ LOW_CODES = -np.append(np.arange(1, 9), HIGH_CODES)
 GAP_RATIO = 3  # of the gap below a code to any other; a price list that doubles has a ratio of 2
 MANY_VALUES = 10
 # An experiment has few levels, and shows each about equally often. Missing values are rarer.
-MOST_LEVELS, EVEN_SHARE = 7, 0.7
+MOST_LEVELS = 7
+EVEN_SHARE = 0.7
 
 
 def as_codes(missing: Any) -> Missing:
@@ -49,9 +50,10 @@ def codes_for(missing: Missing, name: object) -> list[Any] | None:
 
 def blanked(table: pd.DataFrame, missing: Missing, spared: list[str]) -> pd.DataFrame:
     """The table with the declared codes made blank, except in the `spared` columns."""
-    table = table.copy(deep=False)
+    table = table.copy(deep=False)  # enough, since `isetitem` never writes into a column
     for position, (name, cells) in enumerate(table.items()):
-        if (codes := codes_for(missing, name)) and not names.among(name, spared):
+        codes = codes_for(missing, name)
+        if codes and not names.among(name, spared):
             table.isetitem(position, cells.mask(_is_code(cells, codes)))
     return table
 

@@ -10,10 +10,8 @@ import pandas as pd
 
 from choicelens.errors import ChoiceError, unknown
 
-FLAGS = {
-    **dict.fromkeys(["1", "true", "t", "yes", "y"], True),
-    **dict.fromkeys(["0", "false", "f", "no", "n"], False),
-}
+FLAGS = dict.fromkeys(["1", "true", "t", "yes", "y"], 1.0)
+FLAGS |= dict.fromkeys(["0", "false", "f", "no", "n"], 0.0)
 
 
 def spelling(label: object) -> str:
@@ -21,7 +19,7 @@ def spelling(label: object) -> str:
     return _respelt(str(label))
 
 
-@lru_cache(maxsize=2**16)
+@lru_cache(maxsize=2**16)  # every look-up of a column spells all of the table's names
 def _respelt(text: str) -> str:
     words = unicodedata.normalize("NFKC", text).casefold().split()
     return " ".join(words).removesuffix(".0")
@@ -36,7 +34,8 @@ def locate(kind: str, name: Hashable, known: Iterable[Hashable]) -> int:
     """The position of a name among the known ones. An exact match beats a loose one."""
     options = list(known)
     matches = [i for i, option in enumerate(options) if option == name]
-    matches = matches or np.flatnonzero(places(options, [name]) >= 0).tolist()
+    if not matches:
+        matches = np.flatnonzero(places(options, [name]) >= 0).tolist()
     if not matches:
         raise unknown(kind, name, options)
     if len(matches) > 1:
@@ -56,6 +55,11 @@ def column(table: pd.DataFrame, name: Hashable) -> pd.Series:
     return table[name]
 
 
+def may_hold_text(cells: pd.Series) -> bool:
+    """Whether a column has one of the types in which pandas keeps text, categories aside."""
+    return cells.dtype == object or isinstance(cells.dtype, pd.StringDtype)
+
+
 def categories(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Code each value by its place among the sorted distinct labels; a blank gets -1."""
     codes, distinct = pd.factorize(values, sort=True)
@@ -68,9 +72,9 @@ def categories(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
     order = np.bincount(codes + 1, minlength=len(labels) + 1)[1:].argsort(kind="stable")
     commonest = {spelt[i]: labels[i] for i in order.tolist()}
     keys = [key for key in dict.fromkeys(spelt) if key != ""]
-    if isinstance(values.dtype, pd.StringDtype) or values.dtype == object:
+    if may_hold_text(values):
         keys.sort()
-    if keys != spelt:
+    if keys != spelt:  # the appended -1 keeps a blank's code
         codes = np.append(pd.Index(keys, dtype=object).get_indexer(spelt), -1)[codes]
     return codes, [commonest[key] for key in keys]
 
@@ -87,7 +91,9 @@ def places(labels: Iterable[Any], known: Iterable[Any]) -> np.ndarray:
     labels, known = list(labels), list(known)
     place = {spelling(label): i for i, label in enumerate(known)}
     found = np.array([place.get(spelling(label), -1) for label in labels], np.intp)
-    if in_digits := [i for i in np.flatnonzero(found < 0).tolist() if _digits(labels[i])]:
+    in_digits = [i for i in np.flatnonzero(found < 0).tolist() if _digits(labels[i])]
+    if in_digits:
+        # Text only matches a number here, since the texts `007` and `7` are different labels.
         by_digits = {(isinstance(x, str), _digits(x)): i for i, x in enumerate(known) if _digits(x)}
         for i in in_digits:
             found[i] = by_digits.get((not isinstance(labels[i], str), _digits(labels[i])), -1)
@@ -108,4 +114,5 @@ def recode(codes: np.ndarray, labels: list[Any], known: Iterable[Any]) -> np.nda
 def flags(values: pd.Series) -> np.ndarray:
     """Read 0/1, True/False or yes/no as 0.0 and 1.0, and anything else as NaN."""
     codes, distinct = pd.factorize(values)
-    return np.array([*(FLAGS.get(spelling(label), np.nan) for label in distinct), np.nan])[codes]
+    meanings = [FLAGS.get(spelling(label), np.nan) for label in distinct]
+    return np.append(meanings, np.nan)[codes]

@@ -57,7 +57,8 @@ class UnclearNumber(Exception):
     """A cell is no number, or could be either of two."""
 
     def __init__(self, position: int, *, ambiguous: bool) -> None:
-        self.position, self.ambiguous = position, ambiguous
+        self.position = position
+        self.ambiguous = ambiguous
 
 
 def parse(cells: pd.Series, marks: Marks) -> pd.Series:
@@ -83,9 +84,7 @@ def parse(cells: pd.Series, marks: Marks) -> pd.Series:
 
 
 def _parse_distinct(cells: pd.Series, marks: Marks) -> np.ndarray:
-    is_text = np.full(len(cells), True)
-    if pd.api.types.infer_dtype(cells) != "string":
-        is_text = np.array([isinstance(cell, str) for cell in cells], bool)
+    is_text = np.array([isinstance(cell, str) for cell in cells.to_numpy()], bool)
     others = pd.to_numeric(cells.mask(is_text), errors="coerce")
     texts = cells.where(is_text, "").astype(str).str.strip().str.replace("−", "-")
     fits = {
@@ -95,8 +94,10 @@ def _parse_distinct(cells: pd.Series, marks: Marks) -> np.ndarray:
     }
     possible = [decimal for decimal, fit in fits.items() if fit.all()]
     if not possible:
+        # The cell to blame is the first that fails under the mark which fits the most.
         raise UnclearNumber(int(max(fits.values(), key=np.sum).argmin()), ambiguous=False)
-    if len(possible) > 1 and (marked := texts.str.contains("[.,]")).any():
+    marked = texts.str.contains("[.,]")
+    if len(possible) > 1 and marked.any():
         raise UnclearNumber(int(marked.argmax()), ambiguous=True)
     decimal = possible[0]
     plain = texts.str.replace(f"[{marks.groupers(decimal)}]", "", regex=True)
@@ -105,6 +106,7 @@ def _parse_distinct(cells: pd.Series, marks: Marks) -> np.ndarray:
 
 
 def _grammar(decimal: str, groupers: str) -> str:
+    """A pattern for a blank cell, or a number that is written with these marks."""
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groupers}][0-9]{{3}})+)"
     number = rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
     return rf"(?:[+-]?(?:{number}|[iI]nf))?"

@@ -3,8 +3,9 @@
 import hashlib
 import tempfile
 import zipfile
+from itertools import product
 from pathlib import Path, PurePosixPath
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -20,44 +21,22 @@ HOUSES = 535
 ROOMS = {"frontal": 0.0, "kitchen": 1.0, "bedroom": -1.0, "bathroom": 0.3}
 CORNERS = ["UL", "UR", "LL", "LR"]  # of the screen on which snacks were shown
 
-
-class Part(NamedTuple):
-    """Some files of a repository, and the subfolder that they go into."""
-
-    repository: str
-    commit: str
-    pattern: str
-    subfolder: str
-
-
-STREETS = "kywch/StreetPsych", "790bee92f78b10303fdddcfa6ffd9c1977ae218e"
-PARTS = {
-    "houses": [
-        Part(
-            "emanhamed/Houses-dataset",
-            "5e148219500558089cf5cf121b626b17fdde9b92",
-            "*_*.jpg",
-            "images",
-        )
-    ],
-    "streets": [
-        Part(*STREETS, "images_main/stp*.jpg", "images_main"),
-        Part(*STREETS, "visualize/scoreTable.csv", ""),
-    ],
-    "snacks": [
-        Part(
-            "BDMLab/Folke_De_Martino_NHB_2016_Github",
-            "4ee3bfcef6111bd443b1f2675d9302150aa9efb1",
-            "data/exp2_main_data.csv",
-            "",
-        ),
-        Part(
-            "BDMLab/3_Options_Value_ET_Task",
-            "7d3853530dee36d70a1bde4f730cdfe95c1604d5",
-            "images/[0-9]*_*.png",
-            "images",
-        ),
-    ],
+COMMITS = {
+    "emanhamed/Houses-dataset": "5e148219500558089cf5cf121b626b17fdde9b92",
+    "kywch/StreetPsych": "790bee92f78b10303fdddcfa6ffd9c1977ae218e",
+    "BDMLab/Folke_De_Martino_NHB_2016_Github": "4ee3bfcef6111bd443b1f2675d9302150aa9efb1",
+    "BDMLab/3_Options_Value_ET_Task": "7d3853530dee36d70a1bde4f730cdfe95c1604d5",
+}
+# For each collection and each of its repositories, the subfolder that takes each pattern of files.
+FILES = {
+    "houses": {"emanhamed/Houses-dataset": {"*_*.jpg": "images"}},
+    "streets": {
+        "kywch/StreetPsych": {"images_main/stp*.jpg": "images_main", "visualize/scoreTable.csv": ""}
+    },
+    "snacks": {
+        "BDMLab/Folke_De_Martino_NHB_2016_Github": {"data/exp2_main_data.csv": ""},
+        "BDMLab/3_Options_Value_ET_Task": {"images/[0-9]*_*.png": "images"},
+    },
 }
 # An archive has no stable checksum, so the extracted files are checked: see `digest`.
 DIGESTS = {
@@ -88,20 +67,26 @@ def photographs(name: Literal["rooms", "streets"]) -> pd.DataFrame:
     Raises
     ------
     ChoiceError
-        If the files are missing and cannot be downloaded.
+        If the name is unknown, or the files are missing and cannot be downloaded.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> rooms = cl.datasets.photographs("rooms")  # downloads
+    >>> rooms.groupby("room")["quality"].first().to_dict()
+    {'bathroom': 0.3, 'bedroom': -1.0, 'frontal': 0.0, 'kitchen': 1.0}
     """
     require_one_of("collection", name, ["rooms", "streets"])
     if name == "rooms":
         folder = collection("houses") / "images"
-        table = pd.MultiIndex.from_product([ROOMS, range(1, HOUSES + 1)], names=["room", "house"])
-        table = table.to_frame(index=False)
-        paths = [folder / f"{house}_{room}.jpg" for room, house in table.to_numpy()]
-        table = table.assign(photo=[*map(str, paths)], quality=table["room"].map(ROOMS))
+        table = pd.DataFrame(product(ROOMS, range(1, HOUSES + 1)), columns=["room", "house"])
+        paths = [str(folder / f"{house}_{room}.jpg") for room, house in table.to_numpy()]
+        table = table.assign(photo=paths, quality=table["room"].map(ROOMS))
     else:
         folder = collection("streets")
         scores = pd.read_csv(folder / "scoreTable.csv")
-        paths = [folder / f"images_main/stp{number:05}.jpg" for number in scores["Image_ID"]]
-        table = pd.DataFrame({"photo": [*map(str, paths)], "quality": scores["Preference"]})
+        paths = [str(folder / f"images_main/stp{number:05}.jpg") for number in scores["Image_ID"]]
+        table = pd.DataFrame({"photo": paths, "quality": scores["Preference"]})
     table.attrs["label"] = f"real {name}"
     return table
 
@@ -119,20 +104,25 @@ def snacks() -> ChoiceData:
     ------
     ChoiceError
         If the files are missing and cannot be downloaded.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> cl.datasets.snacks()  # downloads
+    ChoiceData (Folke et al.'s snacks): 3,443 cases; alternatives LL, LR, UL, UR; 24 persons; ...
     """
     folder = collection("snacks")
     raw = pd.read_csv(folder / "exp2_main_data.csv")
     items = raw[[f"{corner}_Item" for corner in CORNERS]].to_numpy()
-    table = pd.DataFrame(
-        {
-            "task": np.arange(len(raw)).repeat(len(CORNERS)),
-            "person": raw["Participant"].to_numpy().repeat(len(CORNERS)),
-            "corner": CORNERS * len(raw),
-            "photo": [str(folder / "images" / item) for item in items.flat],
-            "bid": raw[[f"{corner}_Value" for corner in CORNERS]].to_numpy().ravel(),
-            "chosen": (items == raw[["Chosen_Img"]].to_numpy()).ravel(),
-        }
-    )[items.ravel() != "empty.png"]
+    columns = {
+        "task": np.arange(len(raw)).repeat(len(CORNERS)),
+        "person": raw["Participant"].to_numpy().repeat(len(CORNERS)),
+        "corner": CORNERS * len(raw),
+        "photo": [str(folder / "images" / item) for item in items.flat],
+        "bid": raw[[f"{corner}_Value" for corner in CORNERS]].to_numpy().ravel(),
+        "chosen": (items == raw[["Chosen_Img"]].to_numpy()).ravel(),
+    }
+    table = pd.DataFrame(columns)[items.ravel() != "empty.png"]
     data = ChoiceData.from_long(table, "task", "corner", "chosen", person="person", image="photo")
     return data.labelled("Folke et al.'s snacks")
 
@@ -145,32 +135,36 @@ def collection(name: str) -> Path:
     by_hand = f"Place the files in `{folder}` yourself, as data/README.md describes."
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
             extracted = Path(scratch, name)
-            for part in PARTS[name]:
-                url = f"{GITHUB}/{part.repository}/archive/{part.commit}.zip"
-                _extract(download(url, None, Path(scratch, part.commit), by_hand), part, extracted)
+            for repository, subfolders in FILES[name].items():
+                url = f"{GITHUB}/{repository}/archive/{COMMITS[repository]}.zip"
+                archive = download(url, scratch, f"{Path(repository).name}.zip")
+                for pattern, subfolder in subfolders.items():
+                    _extract(archive, pattern, extracted / subfolder)
             if digest(extracted, pixels=name not in BY_NAME_ONLY) != DIGESTS[name]:
                 raise ChoiceError(f"The downloaded {name} are not the published files. {by_hand}")
             return extracted.rename(folder)  # so the folder is never found half filled
     except (OSError, zipfile.BadZipFile) as error:
-        raise ChoiceError(f"The {name} could not be unpacked ({error}). {by_hand}") from error
+        raise ChoiceError(f"The {name} could not be downloaded ({error}). {by_hand}") from error
 
 
-def _extract(archive: Path, part: Part, folder: Path) -> None:
-    (folder / part.subfolder).mkdir(parents=True, exist_ok=True)
+def _extract(archive: Path, pattern: str, folder: Path) -> None:
+    """Write the members that match a pattern straight into a folder."""
+    folder.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(archive) as members:
         for member in map(PurePosixPath, members.namelist()):
-            if member.match(part.pattern):
+            if member.match(pattern):
                 # The tables name their pictures in lower case.
                 name = member.name if member.suffix == ".csv" else member.name.lower()
-                (folder / part.subfolder / name).write_bytes(members.read(str(member)))
+                (folder / name).write_bytes(members.read(str(member)))
 
 
 def digest(folder: Path, *, pixels: bool) -> str:
     """One SHA-256 over a folder's file names, its tables and, if asked, its pictures."""
     total = hashlib.sha256()
-    for path in sorted((p for p in folder.rglob("*") if p.is_file()), key=lambda p: p.name):
+    files = filter(Path.is_file, folder.rglob("*"))
+    for path in sorted(files, key=lambda file: file.name):
         content = path.read_bytes() if pixels or path.suffix == ".csv" else b""
         total.update(path.name.encode() + content)
     return total.hexdigest()

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from choicelens.data.files.archives import ARCHIVE_ERRORS, opened
+from choicelens.data.files.archives import READ_ERRORS, opened
 from choicelens.data.files.headers import HEAD_BYTES, find_header
 from choicelens.data.names import locate
 from choicelens.errors import ChoiceError
@@ -27,14 +27,14 @@ def chunks(path: Path, texts: list[str], numbers: list[str]) -> Iterator[pd.Data
         raise ChoiceError(f"There is no file `{path}`.")
     try:
         with opened(path) as source:
-            cells, separator, _, size = find_header(source.read(HEAD_BYTES), texts + numbers)
-        named = {cells[locate("column", name, cells)]: name for name in texts + numbers}
+            header = find_header(source.read(HEAD_BYTES), texts + numbers)
+        named = {header.cells[locate("column", x, header.cells)]: x for x in texts + numbers}
         with opened(path) as source:
-            source.read(size)
+            source.read(header.size)
             for raw in pd.read_csv(
                 source,
-                sep=separator,
-                names=cells,
+                sep=header.separator,
+                names=header.cells,
                 index_col=False,
                 usecols=list(named),
                 # A count has few spellings, and each is then converted once.
@@ -45,11 +45,12 @@ def chunks(path: Path, texts: list[str], numbers: list[str]) -> Iterator[pd.Data
             ):
                 chunk = raw.rename(columns=named)
                 yield chunk[texts].assign(**{name: _numbers(chunk[name]) for name in numbers})
-    except (ValueError, OSError, *ARCHIVE_ERRORS) as error:
+    except READ_ERRORS as error:
         raise ChoiceError(f"`{path}` cannot be read as a table: {error}") from error
 
 
 def _numbers(cells: pd.Series) -> np.ndarray:
+    """A categorical column as numbers. A blank has the code -1, and so takes the last value."""
     values = pd.to_numeric(cells.cat.categories, errors="coerce")
     return np.append(values, np.nan)[cells.cat.codes]
 
@@ -67,10 +68,9 @@ def regrouped(runs: Iterator[pd.DataFrame], key: str, source: Path) -> Iterator[
         writers = [pa.ipc.new_stream(file, schema) for file in files]
         for rows in chain([first], runs):
             parts = pd.util.hash_array(rows[key].to_numpy()) % np.uint64(count)
-            table = pa.Table.from_pandas(rows, schema).take(parts.argsort(kind="stable"))
-            sizes = np.bincount(parts.astype(int), minlength=count)
-            for writer, end, size in zip(writers, sizes.cumsum(), sizes, strict=True):
-                writer.write(table[end - size : end])
+            table = pa.Table.from_pandas(rows, schema)
+            for part, positions in rows.groupby(parts).indices.items():
+                writers[part].write(table.take(positions))
         for writer, file in zip(writers, files, strict=True):
             writer.close()
             file.seek(0)

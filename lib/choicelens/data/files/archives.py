@@ -1,12 +1,15 @@
 """Compressed files, and the limits on their size."""
 
 import bz2
+import csv
 import gzip
+import io
 import lzma
 import tarfile
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,51 +19,53 @@ from choicelens.errors import ChoiceError, listing
 
 MAX_FILE_BYTES = 4 * 2**30
 # Tables compress by a factor of about ten, so a small file that expands beyond this is a mistake.
-ALWAYS_EXPANDED_BYTES, MOST_EXPANSION = 2**30, 20
-OPENERS: dict[str, Callable[[Path], Any]] = {
+ALWAYS_EXPANDED_BYTES = 2**30
+MOST_EXPANSION = 20
+OPENERS: dict[str, Callable[[Path, str], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
+    ".zst": lambda path, mode: pa.input_stream(path, compression="zstd"),
 }
-ARCHIVE_ERRORS = (EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+# What a damaged file raises, whatever its format. Broken XML in a workbook is a SyntaxError.
+READ_ERRORS = (
+    ValueError, KeyError, OSError, EOFError, SyntaxError,
+    csv.Error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error,
+)  # fmt: skip
 
 
-def expansion_limit(path: Path) -> int:
-    """The most bytes that a file may hold once it is expanded."""
-    return min(MAX_FILE_BYTES, max(ALWAYS_EXPANDED_BYTES, MOST_EXPANSION * path.stat().st_size))
-
-
-def check_size(path: Path, expanded: int) -> None:
-    """Refuse a file whose content has more bytes than its limit."""
-    if expanded > expansion_limit(path):
+def check_size(path: Path, expanded_bytes: int) -> None:
+    """Refuse a file whose content is too large, by itself or for the file's size on disk."""
+    limit = min(MAX_FILE_BYTES, max(ALWAYS_EXPANDED_BYTES, MOST_EXPANSION * path.stat().st_size))
+    if expanded_bytes > limit:
         raise ChoiceError(
-            f"The content of `{path}` is over the limit of {expansion_limit(path) / 2**30:.3g} "
-            "GiB. Pass a DataFrame of what you need."
+            f"The content of `{path}` is over the limit of {limit / 2**30:.3g} GiB. Pass a "
+            "DataFrame of what you need."
         )
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
     """The bytes of a plain or compressed file, or of the table inside an archive."""
-    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] or [""]
-    with ExitStack() as stack:
-        if ".tar" in suffixes or suffixes[-1] == ".tgz":
-            tar = stack.enter_context(tarfile.open(path))
+    suffix = path.suffix.lower()
+    if suffix == ".tgz" or ".tar" in map(str.lower, path.suffixes[-2:]):
+        with tarfile.open(path) as tar:
             # Listing the rest would expand the whole archive, so the first file is the table.
             members = (member for member in tar if member.isfile() and _is_content(member.name))
-            if (first := next(members, None)) is None or not (file := tar.extractfile(first)):
+            file = next(map(tar.extractfile, members), None)
+            if file is None:
                 raise ValueError("the archive holds no table")
             yield file
-        elif suffixes[-1] == ".zip":
-            archive = stack.enter_context(zipfile.ZipFile(path))
-            files = [x.filename for x in archive.infolist() if not x.is_dir()]
-            if len(files := [*filter(_is_content, files)]) != 1:
+    elif suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            files = [x for x in archive.namelist() if not x.endswith("/") and _is_content(x)]
+            if len(files) != 1:
                 raise ValueError(f"it must hold one file, and holds {listing(files) or 'none'}")
-            yield stack.enter_context(archive.open(files[0]))
-        else:
-            opener = OPENERS.get(suffixes[-1], lambda plain: plain.open("rb"))
-            yield stack.enter_context(opener(path))
+            with archive.open(files[0]) as file:
+                yield file
+    else:
+        with OPENERS.get(suffix, open)(path, "rb") as file:
+            yield file
 
 
 def _is_content(name: str) -> bool:
@@ -70,9 +75,9 @@ def _is_content(name: str) -> bool:
 
 def content(path: Path) -> bytes:
     """All the bytes that `opened` gives, unless they are over the limit."""
-    pieces, size = [], 0
+    buffer = io.BytesIO()
     with opened(path) as file:
         while piece := file.read(2**24):
-            pieces.append(piece)
-            check_size(path, size := size + len(piece))
-    return b"".join(pieces)
+            buffer.write(piece)
+            check_size(path, buffer.tell())
+    return buffer.getvalue()

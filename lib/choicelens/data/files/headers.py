@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ SEARCH_LINES = 50
 HEAD_BYTES = 2**22
 # pandas' own list also has `None`, which is a common name for the alternative of not buying.
 BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
-QUALTRICS_QUESTIONS = {"responseid": "response id", "startdate": "start date"}
+# Some columns' names, each with the question that Qualtrics writes under it.
+QUALTRICS_QUESTIONS = {("responseid", "response id"), ("startdate", "start date")}
 
 
 class Header(NamedTuple):
@@ -47,8 +49,9 @@ def checked(row: Sequence[object], expected: Sequence[str]) -> list[str]:
     named = [cell for cell in cells if cell]
     if not named:
         raise ChoiceError("The file is empty.")
-    for name in [*expected, *pd.Index(named)[pd.Index(named).duplicated()]]:
-        locate("column", name, named)
+    repeated = [name for name, count in Counter(named).items() if count > 1]
+    for name in [*expected, *repeated]:
+        locate("column", name, named)  # which refuses a name that is missing or repeated
     return [cell or f"Unnamed: {i}" for i, cell in enumerate(cells)]
 
 
@@ -66,8 +69,9 @@ def find_header(head: bytes, expected: Sequence[str]) -> Header:
             candidates.append(Header(cells, separator, end, sum(map(len, lines[:end]))))
 
     def rank(header: Header) -> tuple[int, ...]:
+        """As `merit`, but any other separator beats a space, which prose has too."""
         matches, has_cells, worded = merit(header.cells, expected)
-        return matches, has_cells and header.separator != " ", has_cells, worded  # prose has spaces
+        return matches, has_cells and header.separator != " ", has_cells, worded
 
     best = max(candidates, key=rank, default=Header([], ",", 0, 0))
     return best._replace(cells=checked(best.cells, expected))
@@ -92,4 +96,4 @@ def further_header_rows(table: pd.DataFrame) -> int:
         if any(cell.startswith(('{"importid"', "{'importid'")) for cell in row):
             return position + 1
     pairs = zip(map(spelling, table.columns), top[0] if top else [], strict=False)
-    return int(any(QUALTRICS_QUESTIONS.get(name) == cell for name, cell in pairs))
+    return 1 if any(pair in QUALTRICS_QUESTIONS for pair in pairs) else 0

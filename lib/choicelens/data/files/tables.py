@@ -1,8 +1,6 @@
 """From a file of any format, or a DataFrame, to a table whose numbers are numbers."""
 
-import csv
 import os
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
@@ -50,17 +48,19 @@ def read_table(source: TableSource, layout: Layout) -> pd.DataFrame:
     else:
         raise ChoiceError(f"Pass a pandas DataFrame or a path, not a {type(source).__name__}.")
     table = _with_index_as_columns(table, layout.required)
-    table = table.iloc[(skipped := further_header_rows(table)) :]
-    if not len(table):
+    skipped = further_header_rows(table)
+    table = table.iloc[skipped:]
+    if len(table) == 0:
         raise ChoiceError("The table has no rows.")
     labels = [*layout.ids, *layout.image_columns, *filter(None, [layout.alt])]
-    table = blanked(table, layout.missing, labels)
+    table = blanked(table, layout.missing, spared=labels)
+    # A DataFrame's types are the user's own, unless the options or a Qualtrics header say more.
     if isinstance(source, pd.DataFrame) and not (skipped or layout.marks or layout.missing):
         return table
     for position, (name, cells) in enumerate(table.items()):
         if names.among(name, layout.ids):
             table.isetitem(position, exact_ids(cells))
-        elif cells.dtype == object or isinstance(cells.dtype, pd.StringDtype):
+        elif names.may_hold_text(cells):
             table.isetitem(position, numbers.converted(cells, layout.marks))
     return blanked(table, layout.missing, labels)  # again, since `-99,0` is only now a number
 
@@ -68,12 +68,13 @@ def read_table(source: TableSource, layout: Layout) -> pd.DataFrame:
 def _read_file(path: Path, layout: Layout) -> pd.DataFrame:
     if not path.is_file():
         raise ChoiceError(f"There is no file `{path}`.")
-    if (kind := UNREAD_FORMATS.get(path.suffix.lower())) is not None:
+    suffix = path.suffix.lower()
+    if suffix in UNREAD_FORMATS:
         raise ChoiceError(
-            f"`{path}` is {kind} ({path.suffix}), which is not read. Save it as CSV UTF-8 or xlsx, "
-            "or read it with pandas and pass the DataFrame."
+            f"`{path}` is {UNREAD_FORMATS[suffix]} ({path.suffix}), which is not read. Save it as "
+            "CSV UTF-8 or xlsx, or read it with pandas and pass the DataFrame."
         )
-    reader = READERS.get(path.suffix.lower(), read_text)
+    reader = READERS.get(suffix, read_text)
     if layout.sheet and not isinstance(layout.sheet, IfPresent) and reader is not read_workbook:
         raise ChoiceError(f"`sheet` is for workbooks, and `{path}` is not one.")
     archives.check_size(path, path.stat().st_size)
@@ -83,11 +84,12 @@ def _read_file(path: Path, layout: Layout) -> pd.DataFrame:
         raise
     except UnicodeError as error:
         raise ChoiceError(f"`{path}` is not UTF-8 text. Save it as CSV UTF-8 or xlsx.") from error
-    except (ValueError, KeyError, OSError, SyntaxError, *DECODING_ERRORS) as error:
+    except archives.READ_ERRORS as error:
         raise ChoiceError(f"`{path}` cannot be read as a table: {error}") from error
 
 
 def _read_parquet(path: Path, layout: Layout) -> pd.DataFrame:
+    """Read a Parquet file, unless it would be too large at eight bytes a cell."""
     from pyarrow import parquet
 
     facts = parquet.read_metadata(path)
@@ -110,7 +112,6 @@ def _with_index_as_columns(table: pd.DataFrame, required: list[str]) -> pd.DataF
     return table.reset_index(levels) if any(names.among(x, required) for x in levels) else table
 
 
-DECODING_ERRORS = (csv.Error, zlib.error, *archives.ARCHIVE_ERRORS)
 READERS: dict[str, Callable[[Path, Layout], pd.DataFrame]] = {
     ".parquet": _read_parquet,
     ".dta": _read_stata,

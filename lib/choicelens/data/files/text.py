@@ -10,15 +10,8 @@ from typing import Any
 import pandas as pd
 
 from choicelens.data import names
-from choicelens.data.files import archives
-from choicelens.data.files.headers import (
-    BLANKS,
-    HEAD_BYTES,
-    Header,
-    find_header,
-    keeps_words,
-    numbered,
-)
+from choicelens.data.files import archives, headers
+from choicelens.data.files.headers import BLANKS, HEAD_BYTES, Header
 from choicelens.data.layout import Layout
 from choicelens.data.numbers import SAMPLE_CELLS, proves_decimal_point
 from choicelens.errors import ChoiceError
@@ -29,7 +22,7 @@ ROW_NAMES = "Unnamed: row names"
 def read_text(path: Path, layout: Layout) -> pd.DataFrame:
     """Read a text file. A column stays text unless its cells show how its numbers are written."""
     content = archives.content(path)
-    header = find_header(content[:HEAD_BYTES], layout.required)
+    header = headers.find_header(content[:HEAD_BYTES], layout.required)
     if _has_row_names(content, header):
         header = header._replace(cells=[ROW_NAMES, *header.cells])
     ids = [cell for cell in header.cells if names.among(cell, layout.ids)]
@@ -45,9 +38,10 @@ def read_text(path: Path, layout: Layout) -> pd.DataFrame:
         doubtful = [name for name in doubtful if not proves_decimal_point(top[name])]
     if doubtful and layout.marks.decimals != ["."]:
         table[doubtful] = _parsed(content, header, dtype=str, usecols=doubtful)[doubtful]
-    if worded := [name for name in table if keeps_words(table[name], layout.missing)]:
+    worded = [name for name in table if headers.keeps_words(table[name], layout.missing)]
+    if worded:
         table[worded] = _parsed(content, header, dtype=str, usecols=worded, blanks=[""])[worded]
-    table = numbered(table, header.lines + 1)
+    table = headers.numbered(table, header.lines + 1)
     if b'"' in content:
         _refuse_swallowed_rows(path, table, header.separator)
     return table
@@ -56,6 +50,7 @@ def read_text(path: Path, layout: Layout) -> pd.DataFrame:
 def _parsed(
     content: bytes, header: Header, blanks: list[str] = BLANKS, **options: Any
 ) -> pd.DataFrame:
+    """The rows under the header, as pandas reads them with these options."""
     body = io.BytesIO(content)
     body.seek(header.size)
     # pandas only warns of rows that are longer than the header, and drops their last cells.
@@ -86,10 +81,11 @@ def _malformed(path: Path, content: bytes, header: Header) -> ChoiceError:
     """The error for a file that pandas cannot split into rows, with the line at fault."""
     text = io.TextIOWrapper(io.BytesIO(content[header.size :]), "utf-8", newline="")
     reader = csv.reader(text, delimiter=header.separator, skipinitialspace=True)
-    start = following = header.lines + 1
+    start = following = header.lines + 1  # the first lines of this record and of the next
     try:
         for cells in reader:
-            start, following = following, header.lines + reader.line_num + 1
+            start = following
+            following = header.lines + reader.line_num + 1
             if len(cells) > len(header.cells) and following == start + 1 and any(cells):
                 return ChoiceError(
                     f"Line {start} of `{path}` has more cells than its header. Is a decimal comma "
@@ -106,10 +102,12 @@ def _refuse_swallowed_rows(path: Path, table: pd.DataFrame, separator: str) -> N
     """Refuse a cell that holds whole rows, as it does between two stray quotation marks."""
     numeric_cell = rf"[\r\n{re.escape(separator)}]\s*-?\d[\d.,]*{re.escape(separator)}"
     for _, cells in table.select_dtypes(exclude=["number", "bool"]).items():
-        broken = cells[cells.str.contains("[\r\n]", na=False)]
-        rows = broken.str.count(re.escape(separator)) >= table.shape[1] - 1
-        if (rows := rows & broken.str.contains(numeric_cell)).any():
-            raise _stray_quote(path, rows.idxmax())
+        texts = cells.astype(str)  # a column of True, False and blanks is not text yet
+        broken = texts[texts.str.contains("[\r\n]", na=False)]
+        long_enough = broken[broken.str.count(re.escape(separator)) >= table.shape[1] - 1]
+        swallowing = long_enough.str.contains(numeric_cell)
+        if swallowing.any():
+            raise _stray_quote(path, swallowing.idxmax())
 
 
 def _stray_quote(path: Path, line: int) -> ChoiceError:

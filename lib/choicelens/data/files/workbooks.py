@@ -21,9 +21,9 @@ MAX_SHEET_CELLS = 50_000_000
 class Candidate(NamedTuple):
     """The row of a sheet that looks most like the header."""
 
-    merit: tuple[int, bool, int]
+    merit: tuple[int, bool, int]  # see `headers.merit`
     names: set[str]
-    line: int
+    line: int  # from zero
     sheet: Any
 
 
@@ -42,8 +42,8 @@ def read_workbook(path: Path, layout: Layout) -> pd.DataFrame:
         best = _best([_candidate(sheet, layout.required) for sheet in sheets], path)
         rows = list(islice(_rows(best.sheet), best.line, None))
     width = max(map(len, rows), default=0)
-    header = [*_texts(rows[0]), *[""] * (width - len(rows[0]))] if rows else []
-    columns = headers.checked(header, layout.required)
+    header = _texts(rows[0]) if rows else []
+    columns = headers.checked(header + [""] * (width - len(header)), layout.required)
     table = pd.DataFrame(rows, dtype=object).iloc[1:].set_axis(columns, axis=1)
     worded = [headers.keeps_words(cells, layout.missing) for _, cells in table.items()]
     blank = table.isin(headers.BLANKS) & ~np.array(worded)
@@ -75,10 +75,11 @@ def _candidate(sheet: Any, expected: list[str]) -> Candidate:
     rows = [_texts(row) for row in islice(_rows(sheet), headers.SEARCH_LINES)] or [[]]
     merits = [headers.merit(row, expected) for row in rows]
     line = merits.index(max(merits))
-    return Candidate(merits[line], {*map(names.spelling, rows[line])} - {""}, line, sheet)
+    return Candidate(merits[line], set(map(names.spelling, rows[line])) - {""}, line, sheet)
 
 
 def _best(candidates: list[Candidate], path: Path) -> Candidate:
+    """The candidate with the most merit, unless another has mostly the same columns."""
     # A codebook names the columns too, but one to a row.
     best = max(candidates, key=lambda candidate: candidate.merit)
     alike = [
