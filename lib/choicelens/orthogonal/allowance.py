@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from choicelens.orthogonal.controls import ControlledLogit
-from choicelens.orthogonal.showings import deviations, with_constants
+from choicelens.orthogonal.showings import TINY, weighted_rows, with_constants
 from choicelens.orthogonal.variation import CATALOGUE, WITHIN
 
 # A link between x and the seen utility counts beyond three standard errors. Among few pictures even
@@ -31,20 +31,14 @@ class Moments(NamedTuple):
 
 
 def assumed_bias(moments: Moments) -> float:
-    """The largest bias under equal selection, where nothing measures the missed utility.
+    """Return the largest bias under equal selection, where nothing measures the missed utility.
 
     With a bias b, x has the covariance `link + b predicted` with the seen utility, and `b left`
     with the missed. If the missed utility is no larger than the seen, the second is at most the
     first. And if it makes up a share f of what is left of x, then b is f / (1 - f) times the
-    coefficient of m. The tighter of the two bounds holds.
+    coefficient of m. The tighter of the two bounds holds:
 
-    Parameters
-    ----------
-    moments : Moments
-
-    Returns
-    -------
-    float
+        b = link / max(left - predicted, predicted (1 - f) / f)
     """
     _, predicted, left, link = moments
     odds = MOST_SHARE_OF_REST / (1 - MOST_SHARE_OF_REST)
@@ -52,14 +46,17 @@ def assumed_bias(moments: Moments) -> float:
 
 
 def equal_selection_bias(moments: Moments, missed: float) -> float:
-    """The bias if x follows the missed utility as steeply as it follows the seen (Oster 2019).
+    """Return the bias if x follows the missed utility as steeply as the seen (Oster 2019).
 
     With a bias b, the seen utility is really `seen + b m`, and the missed one `u + b (x - m)`.
-    Equating the slopes of x on those two gives a quadratic in b, with one root of each sign.
+    Equating the slopes of x on those two gives a quadratic in b, with one root of each sign:
+
+        left link b² + (left seen - missed predicted) b - missed link = 0
 
     Parameters
     ----------
     moments : Moments
+        Those of the variable.
     missed : float
         The variance of u, the pictures' effects.
 
@@ -81,11 +78,12 @@ def allowances(
     missed: float,
     withheld: np.ndarray,
 ) -> np.ndarray:
-    """How far each interval is to be extended, with its sign: minus the bound on the bias.
+    """Compute how far each interval is extended, with its sign: minus the bound on the bias.
 
     Parameters
     ----------
     logit : ControlledLogit
+        The second stage.
     theta, covariance : ndarray
         Its coefficients, and their covariance.
     missed : float
@@ -100,10 +98,12 @@ def allowances(
     bounds = np.zeros(len(withheld))
     columns = _Columns(logit, theta, covariance)
     for k, design in enumerate(logit.study.variation.designs):
-        if withheld[k] or design == WITHIN or (moments := columns.moments(k)) is None:
+        moments = None if withheld[k] or design == WITHIN else columns.moments(k)
+        if moments is None:
             continue
         if design == CATALOGUE:
-            # Cinelli and Hazlett (2020): the bias at a given correlation.
+            # Cinelli and Hazlett (2020): if the missed utility has the correlation rho with x - m,
+            # the bias is rho / sqrt(1 - rho²) × sd(missed) / sd(x - m).
             odds = MOST_CORRELATION / np.sqrt(1 - MOST_CORRELATION**2)
             most = odds * np.sqrt(missed / moments.left)
             bias = SELECTION_MARGIN * equal_selection_bias(moments, missed)
@@ -125,11 +125,8 @@ class _Columns:
         weights = study.available * study.likelihood.weights[:, None]
         every = logit.design.dense(constants=True)
         given = with_constants(every[..., [*logit.of_beta, *logit.of_means]])
-
-        def rows(values: np.ndarray) -> np.ndarray:
-            return (deviations(values, weights) * np.sqrt(weights)[..., None])[study.available]
-
-        self.given, self.controls = rows(given), rows(every[..., logit.of_readers])
+        self.given = weighted_rows(given, weights)[study.available]
+        self.controls = weighted_rows(every[..., logit.of_readers], weights)[study.available]
         self.seen = self.controls @ theta[logit.of_readers]
         self.covariance = covariance[np.ix_(logit.of_readers, logit.of_readers)]
         self.comparisons = weights.sum() - study.likelihood.weights.sum()
@@ -142,9 +139,12 @@ class _Columns:
             self.inflation = weights.sum() / self.comparisons
 
     def moments(self, k: int) -> Moments | None:
-        """Those of one variable, or None if it goes with the seen utility only by chance."""
+        """Return the moments of variable k, or None if its link with the seen utility is chance."""
+        # Frisch-Waugh-Lovell: hold the other variables, the means and the constants fixed.
         others = np.delete(self.given, k, axis=1)
         x, seen = _residuals(np.column_stack([self.given[:, k], self.seen]), others).T
+        # The link x'seen has a cluster-robust error from the sample of pictures, and a delta-method
+        # error from the controls' coefficients, which make up the seen utility.
         by_cluster = np.bincount(self.clusters, x * seen)
         by_chance = CHANCE_ERRORS * self.inflation * np.linalg.norm(by_cluster)
         negligible = NEGLIGIBLE_CORRELATION * np.linalg.norm(x) * np.linalg.norm(seen)
@@ -158,5 +158,6 @@ class _Columns:
 
 
 def _residuals(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    scaled = columns / np.linalg.norm(columns, axis=0).clip(min=1e-300)
+    """Return the least-squares residuals of some values, on columns that may be collinear."""
+    scaled = columns / np.linalg.norm(columns, axis=0).clip(min=TINY)
     return values - scaled @ np.linalg.lstsq(scaled, values, rcond=1e-8)[0]

@@ -35,24 +35,26 @@ class Components:
         landmarks = _standardised(embeddings[sample], mean, spread).astype(np.float32)
         kernel = _kernel(landmarks, landmarks)
         kernel_mean = kernel.mean(axis=0)
-        values, vectors = np.linalg.eigh(
-            kernel - kernel_mean - kernel_mean[:, None] + kernel_mean.mean()
-        )
+        # Kernel PCA (Schölkopf, Smola and Müller 1998) decomposes the doubly centred kernel.
+        centred = kernel - kernel_mean - kernel_mean[:, None] + kernel_mean.mean()
+        values, vectors = np.linalg.eigh(centred)
         kept = np.flatnonzero(values > 1e-6 * len(values))[::-1][:count]
+        # A landmark's score is then its eigenvector's entry times eigenvalue ** (DECAY / 2).
         axes = vectors[:, kept] * values[kept] ** (DECAY / 2 - 1)
         return cls(mean, spread, landmarks, kernel_mean, axes)
 
     def __call__(self, embeddings: np.ndarray) -> np.ndarray:
-        """(pictures, components)."""
+        """Return the (pictures, components) scores of (pictures, features) embeddings."""
         kernel = _kernel(_standardised(embeddings, self.mean, self.spread), self.landmarks)
         return (kernel - self.kernel_mean) @ self.axes
 
 
 def _standardised(embeddings: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Points whose mean squared distance from the centre is about one."""
+    """Rescale embeddings to points whose mean squared distance from the centre is about one."""
     scores = np.clip((embeddings - mean) / spread, -MOST_SCORE, MOST_SCORE)
     return scores / np.sqrt(max(np.isfinite(spread).sum(), 1))
 
 
 def _kernel(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """Return exp(-|point - landmark|² / BANDWIDTH) for every pair."""
     return rbf_kernel(points.astype(float), landmarks.astype(float), gamma=1 / BANDWIDTH)

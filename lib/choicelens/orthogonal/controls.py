@@ -1,6 +1,12 @@
-"""A logit on x with the readers' outputs as controls."""
+"""A logit on x with the readers' outputs as controls.
 
-from collections.abc import Sequence
+The utility is `V = beta·x + a r + c·m + constants`, where r is a reader's estimate of the utility
+in its input and m its estimate of E[x | input]. With m among the controls, beta rests on x - m,
+which the input does not predict. An error in r then has no first-order effect on beta: this is
+Neyman orthogonality (Chernozhukov et al. 2018).
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -18,12 +24,12 @@ LEAST_CONTROL_VARIANCE = 1e-3
 # A normal prior with a spread of ten on each control's coefficient. Against the data it is nothing,
 # but it keeps the fit finite if a fold has an alternative that nobody in it chose.
 CONTROL_PRECISION = 0.01
-HELD = 1e6  # the precision that holds a coefficient in place, as a multiple of its information
+HOLDING_PRECISION = 1e6  # holds a coefficient in place, as a multiple of its information
 
 
 @dataclass(frozen=True, eq=False)
 class RidgeLikelihood(LogitLikelihood):
-    """A likelihood with a ridge penalty, which pulls some coefficients towards a centre."""
+    """A log-likelihood less the ridge penalty `sum(precision × (beta - centre)²) / 2`."""
 
     precision: np.ndarray = field(kw_only=True)
     centre: np.ndarray = field(kw_only=True)
@@ -35,7 +41,7 @@ class RidgeLikelihood(LogitLikelihood):
         return Derivatives(value, gradient - pull, information + np.diag(self.precision))
 
     def maximum(self) -> Maximum:
-        """The best coefficients, and the derivatives there."""
+        """Return the best coefficients, and the derivatives there."""
         return maximise(self, self.centre)
 
 
@@ -49,23 +55,36 @@ class FoldControls(NamedTuple):
 class ControlledLogit:
     """The logit on x, constants, every reading, and the pictures' own means of x.
 
-    The attributes `of_...` hold the positions of each kind of coefficient.
-
     Parameters
     ----------
     study : Study
+        The choices.
     readings : sequence of Reading
+        One for each reader.
+
+    Attributes
+    ----------
+    design : Design
+        The plain logit's design, with the controls.
+    likelihood : RidgeLikelihood
+        Its likelihood, with a weak prior on every coefficient but beta.
+    of_beta, of_rest : ndarray of int
+        The positions of beta among the coefficients, and of all the others.
+    of_constants, of_readers, of_means : ndarray of int
+        The three parts of the rest. The readers' part includes `of_further`.
+    by_fold : list of list of FoldControls
+        For each reader, the controls of each of its folds.
     """
 
     def __init__(self, study: Study, readings: Sequence[Reading]) -> None:
-        self.study, plain = study, study.likelihood
+        self.study = study
         self._controls: dict[str, np.ndarray] = {}  # each (alternatives, cases)
         by_fold = [self._add_reading(reading) for reading in readings]
         further = [name for reading in readings for name in self._add(reading.further)]
         # Mundlak (1978): given its picture's mean, x varies only within pictures.
-        within = study.variation.within
-        means = self._add((study.variation.means / study.spreads)[..., within])
+        means = self._add((study.variation.means / study.spreads)[..., study.variation.within])
 
+        plain = study.likelihood
         chooser = dict(plain.design.chooser)
         folds = next((reading.folds for reading in readings if reading.folds is not None), None)
         if folds is not None:
@@ -76,20 +95,21 @@ class ControlledLogit:
 
         self.of_beta = self._places(plain.design.slopes)
         self.of_further, self.of_means = self._places(further), self._places(means)
-        self.of_readers = np.setdiff1d(self._places([*self._controls]), self.of_means)
+        of_controls = self._places(self._controls)
+        self.of_readers = np.setdiff1d(of_controls, self.of_means)
         self.of_rest = np.setdiff1d(np.arange(len(self.design.names)), self.of_beta)
-        self.of_constants = np.setdiff1d(self.of_rest, self._places([*self._controls]))
-        self.by_fold = [
-            [FoldControls(self._places(names), basis) for names, basis in folds]
-            for folds in by_fold
-        ]
+        self.of_constants = np.setdiff1d(self.of_rest, of_controls)
+        self.by_fold = [self._located(folds) for folds in by_fold]
         precision = np.zeros(len(self.design.names))
         precision[self.of_rest] = CONTROL_PRECISION * plain.weights.mean()
         self.likelihood = RidgeLikelihood(
             self.design, plain.chosen, plain.weights, precision=precision, centre=0 * precision
         )
 
-    def _places(self, names: list[str]) -> np.ndarray:
+    def _located(self, folds: list[tuple[list[str], np.ndarray]]) -> list[FoldControls]:
+        return [FoldControls(self._places(names), basis) for names, basis in folds]
+
+    def _places(self, names: Iterable[str]) -> np.ndarray:
         return np.array([self.design.names.index(name) for name in names], np.intp)
 
     def _add(self, columns: np.ndarray | None) -> list[str]:
@@ -108,13 +128,14 @@ class ControlledLogit:
         m = centred(reading.m, available)
         folds = np.zeros(len(outputs), int) if reading.folds is None else reading.folds
         added = []
-        for cases in (folds == fold for fold in np.unique(folds)):
+        for fold in np.unique(folds):
+            cases = folds == fold
             basis = _basis(m[cases], available[cases], self.study.spreads)
             added.append((self._add(outputs @ basis * cases[:, None, None]), basis))
         return added
 
     def part(self, theta: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """(cases, alternatives): what the coefficients at some places add to the utilities."""
+        """Return what the coefficients at some places add to each (case, alternative) utility."""
         return self.design.utilities(theta * np.isin(np.arange(len(theta)), places)).T
 
     def refit_for_prediction(
@@ -128,18 +149,22 @@ class ControlledLogit:
         centre = np.zeros_like(theta)
         centre[of_held] = theta[of_held]
         of_r = np.array([fold.places[0] for folds in self.by_fold for fold in folds], np.intp)
-        firm = HELD * self.likelihood.derivatives(theta).information.diagonal()
+        firm = HOLDING_PRECISION * self.likelihood.derivatives(theta).information.diagonal()
         while True:
             precision = np.where(held, firm, self.likelihood.precision)
             theta, _ = replace(self.likelihood, precision=precision, centre=centre).maximum()
             theta[held] = centre[held]
-            if not positive_r or not (flipped := theta[of_r] < 0).any():
+            negative = of_r[theta[of_r] < 0]
+            if not positive_r or not len(negative):
                 return theta
-            held[of_r[flipped]] = True
+            held[negative] = True  # at zero, their centre
 
 
 def _basis(m: np.ndarray, available: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """(1 + variables, controls): r as it is, and m as uncorrelated columns of unit variance."""
+    """Return the (1 + variables, controls) map that keeps r, and whitens m.
+
+    The controls from m are its principal components, scaled to unit variance.
+    """
     # What is the same in every case belongs to the constants.
     means = m.sum(axis=0) / np.maximum(available.sum(axis=0), 1)[:, None]
     rows = (m - means)[available] / spreads

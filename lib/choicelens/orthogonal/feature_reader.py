@@ -17,7 +17,7 @@ LINEARISATIONS = 2  # of the logit, each around the fit with the r found so far
 # recurs, so the held-out folds may tighten r's prior by one of these factors.
 TIGHTENINGS = (1.0, 0.5, 0.25, 0.1)
 LEAST_EVIDENCE = 3.0  # a log Bayes factor, with half a unit more for each block that was tuned
-LEAST_DETERMINED = 0.1  # features that the data move at least this far enter the projection
+LEAST_DETERMINED = 0.1  # features enter the projection if the data remove this much prior variance
 ROWS_A_FEATURE = 8  # in the projection, where each takes one row's share of x's variance by chance
 
 
@@ -28,6 +28,7 @@ class FeatureReading:
     Attributes
     ----------
     reading : Reading
+        r and m for the fitted cases.
     coefficients : ndarray, (features, 1 + variables)
         From features to r and m.
     outputs : ndarray, (units, 1 + variables)
@@ -52,6 +53,7 @@ class FeatureReader:
     Parameters
     ----------
     study : Study
+        The choices.
     showings : Showings
         The units that the features describe, and their groups for the folds.
     blocks : sequence of ndarray, each (units, features)
@@ -73,45 +75,44 @@ class FeatureReader:
         self.x_weights = showings.spread(1 / showings.counts)
         self.x = np.where(study.variation.within, study.variation.means, study.x)
         self.x_system = ridge.equations(showings, self.features, self.x, self.x_weights)
+        self.x_priors = {k: self._prior(k) for k in range(self.x.shape[-1])}
 
     def read(self) -> FeatureReading:
         """Fit m, and then r."""
-        variables, spread = range(self.x.shape[-1]), self.showings.spread
-        priors = [self._prior(k) for k in variables]
-        to_m = self._columns(
-            [ridge.coefficients(self.x_system, k, priors[k].scales) for k in variables]
-        )
-        projection = self._columns([self._projection(k, priors[k]) for k in variables])
-        further = spread(self.features @ projection) / self.study.spreads
-        m, further = spread(self.features @ to_m), further[..., projection.any(axis=0)]
+        priors = self.x_priors.items()
+        to_m = self._columns([ridge.coefficients(self.x_system, k, p.scales) for k, p in priors])
+        m = self.showings.spread(self.features @ to_m)
+        projection = self._columns([self._projection(k, prior) for k, prior in priors])
+        projected = self.showings.spread(self.features @ projection) / self.study.spreads
         r = np.zeros(self.showings.units.shape)
         for _ in range(LINEARISATIONS):
             r, to_r = self._utility(*working_response(self.study, [Reading(r, m)]))
-        held_out = self._held_out(self.x, self.x_weights, list(enumerate(priors)))
-        both = np.column_stack([to_r, to_m])
-        return FeatureReading(
-            Reading(r, m, further=further), both[:-1], self.features @ both, held_out
-        )
+        reading = Reading(r, m, further=projected[..., projection.any(axis=0)])
+        both = np.column_stack([to_r, to_m])  # its last row is that of the empty feature
+        return FeatureReading(reading, both[:-1], self.features @ both, self._held_out_m())
 
     def held_out_shares(self) -> np.ndarray:
-        """(variables,): the share of each one's variance that held-out features predict."""
-        x, weights = self.study.x, self.showings.available.astype(float)
-        priors = [(k, self._prior(k)) for k in range(x.shape[-1])]
-        missed = x - self._held_out(self.x, self.x_weights, priors)
-        return (1 - _squares(missed, weights) / _squares(x, weights)).clip(min=0)
+        """Return each variable's held-out R² on the features, within cases."""
+        weights = self.showings.available.astype(float)
+        missed = _squares(self.study.x - self._held_out_m(), weights)
+        return (1 - missed / _squares(self.study.x, weights)).clip(min=0)
+
+    def _held_out_m(self) -> np.ndarray:
+        return self._held_out(self.x, self.x_weights, list(self.x_priors.items()))
 
     def _columns(self, vectors: list[np.ndarray]) -> np.ndarray:
+        """Stack vectors of coefficients as columns. There may be none."""
         return np.reshape(vectors, (len(vectors), len(self.blocks))).T
 
     def _prior(self, k: int) -> ridge.Prior:
-        """For one variable's m. It is zero unless the features predict it beyond chance."""
+        """Learn the prior of variable k's m: zero, unless the features predict it beyond chance."""
         prior = ridge.learn_prior(self.x_system, k, self.blocks, max(self.showings.freedom, 1))
         if prior.evidence > LEAST_EVIDENCE + self.blocks.max() / 2:
             return prior
         return ridge.Prior(0 * prior.scales, 0 * prior.determined, 0.0)
 
     def _projection(self, k: int, prior: ridge.Prior) -> np.ndarray:
-        """Least squares of a variable on the features that bear on it most."""
+        """Regress variable k, with no shrinkage, on the features that the data determine best."""
         best = np.argsort(-prior.determined)[: self.showings.freedom // ROWS_A_FEATURE]
         best = best[prior.determined[best] > LEAST_DETERMINED]
         scales = np.zeros(len(self.blocks))
@@ -119,7 +120,7 @@ class FeatureReader:
         return ridge.coefficients(self.x_system, k, scales)
 
     def _utility(self, response: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Held-out r, and the coefficients that give r for new features."""
+        """Return held-out r, and the coefficients that give r for new features."""
         response = response[..., None]
         system = ridge.equations(self.showings, self.features, response, weights)
         prior = ridge.learn_prior(system, 0, self.blocks)
@@ -131,11 +132,16 @@ class FeatureReader:
     def _held_out(
         self, targets: np.ndarray, weights: np.ndarray, fits: list[tuple[int, ridge.Prior]]
     ) -> np.ndarray:
-        """(cases, alternatives, fits): each fit of a target, made without the unit's own fold."""
+        """Predict each unit from the other folds, as (cases, alternatives, fits).
+
+        A fit is a position among the targets, with the prior under which that target is fitted.
+        """
         predictions = np.zeros((len(self.showings), len(fits)))
-        for fold in np.unique(self.folds) if any(p.scales.any() for _, p in fits) else []:
+        if not any(prior.scales.any() for _, prior in fits):
+            return self.showings.spread(predictions)
+        for fold in np.unique(self.folds):
             own = self.folds == fold
-            others = weights * self.showings.spread(1.0 - own)
+            others = weights * self.showings.spread(np.where(own, 0.0, 1.0))
             system = ridge.equations(self.showings, self.features, targets, others)
             solved = [ridge.coefficients(system, k, prior.scales) for k, prior in fits]
             predictions[own] = self.features[own] @ self._columns(solved)
@@ -145,9 +151,13 @@ class FeatureReader:
 def working_response(study: Study, readings: Sequence[Reading]) -> tuple[np.ndarray, np.ndarray]:
     """Turn choices into a noisy measure of the utility beyond `beta·x`, as in IRLS.
 
+    The response is `read + (chosen - p) / p` with the weight p, where `read` is what the readers
+    add to the utility now (McCullagh and Nelder 1989).
+
     Parameters
     ----------
     study : Study
+        The choices.
     readings : sequence of Reading
         The logit is linearised around its fit with these.
 
@@ -166,5 +176,5 @@ def working_response(study: Study, readings: Sequence[Reading]) -> tuple[np.ndar
 
 
 def _squares(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each column's weighted sum of squares within cases, beyond the alternatives' constants."""
+    """Return each column's weighted sum of squares within cases, beyond the constants."""
     return products_beyond_constants(values, weights).diagonal()

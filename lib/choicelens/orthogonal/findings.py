@@ -17,7 +17,7 @@ LEAST_PICTURES = 100
 LEARNED_SOMETHING_ABOVE = 0.02  # R² of some variable
 WEAK_WIDENING = 3**0.5  # two thirds of the information is lost
 NOTHING_LEFT_ABOVE = 0.95  # R²; a reader's own error can account for the rest
-ARRAYS = ("revealed", "withheld", "allowance", "plain", "by_column")
+ARRAY_FIELDS = ("revealed", "withheld", "allowance", "plain", "by_column")
 DESIGNS = {
     WITHIN: (
         "The value changes between showings of one picture. The estimate rests on those changes "
@@ -48,9 +48,11 @@ class Findings:
     Attributes
     ----------
     leak : Leak
+        The information about beta, with and without the controls.
     revealed : ndarray
         The share of the variance that the readers reproduce.
     withheld : ndarray of bool
+        The variables that get no number.
     allowance : ndarray
         How far the interval is extended, with its sign.
     multiple : float
@@ -86,9 +88,8 @@ class Findings:
     @property
     def verdicts(self) -> np.ndarray:
         """For each variable, how well the data identify its coefficient."""
-        verdicts = np.where(
-            self._with_design(WITHIN) | self.learned_something, "identified", "no verdict"
-        )
+        judged = self._with_design(WITHIN) | self.learned_something
+        verdicts = np.where(judged, "identified", "no verdict")
         verdicts = np.where(self.leak.widening() > WEAK_WIDENING, "weakly identified", verdicts)
         return np.where(self.withheld, "not identified", verdicts)
 
@@ -107,6 +108,7 @@ class Findings:
         Returns
         -------
         list of str
+            Sentences on the designs, the allowances' assumptions, and the leaks.
         """
         notes = self._designs(names) + self._assumptions(names, seen) + self._leaks(names, seen)
         if self.withheld.any() and not 0 < self.pictures < LEAST_PICTURES:
@@ -132,7 +134,8 @@ class Findings:
     def _assumptions(self, names: pd.Index, seen: str) -> list[str]:
         notes = []
         for design, factor in {CATALOGUE: SELECTION_MARGIN, ONCE: 1}.items():
-            if (extended := self._with_design(design) & (self.allowance != 0)).any():
+            extended = self._with_design(design) & (self.allowance != 0)
+            if extended.any():
                 variables = listing(names[extended], 5)
                 notes.append(ASSUMPTIONS[design].format(variables, factor * self.multiple))
         unextended = ~self._with_design(WITHIN) & ~self.withheld & (self.allowance == 0)
@@ -167,11 +170,8 @@ class Findings:
             "Weakly identified: {}. Over two thirds of the information is lost to the {seen}, and "
             "the standard error has grown to match.": self.verdicts == "weakly identified",
         }
-        notes = [
-            sentence.format(listing(names[which], 5), seen=seen)
-            for sentence, which in sentences.items()
-            if which.any()
-        ]
+        found = {sentence: names[which] for sentence, which in sentences.items() if which.any()}
+        notes = [sentence.format(listing(some, 5), seen=seen) for sentence, some in found.items()]
         if notes or not len(names):
             return notes
         if not self.learned_something:
@@ -184,7 +184,7 @@ class Findings:
     @classmethod
     def restored(cls, values: dict[str, Any]) -> Self:
         """Rebuild findings from their fields as JSON holds them."""
-        arrays = {name: np.array(values[name]) for name in ARRAYS if values.get(name) is not None}
+        arrays = {key: np.array(values[key]) for key in ARRAY_FIELDS if values.get(key) is not None}
         count = len(arrays["revealed"])
         arrays["withheld"] = arrays["withheld"].astype(bool)
         leak = Leak(*(np.reshape(matrix, (count, count)) for matrix in values["leak"]))

@@ -14,7 +14,10 @@ INVOLVED_ABOVE = 0.02
 
 
 def partial_out(information: np.ndarray, kept: np.ndarray, removed: np.ndarray) -> np.ndarray:
-    """The information about some coefficients that is left when others are estimated too."""
+    """Return the information about some coefficients that is left when others are estimated too.
+
+    It is the Schur complement `I_kk - I_kr I_rr⁻¹ I_rk`, for the kept k and the removed r.
+    """
     cross = information[np.ix_(kept, removed)]
     explained = cross @ np.linalg.solve(information[np.ix_(removed, removed)], cross.T)
     return information[np.ix_(kept, kept)] - explained
@@ -35,15 +38,19 @@ def judge(
     Returns
     -------
     revealed : ndarray
-        Each variable's R² on the controls.
+        Each variable's R² on the controls: one less the share of its information that is left.
     withheld : ndarray of bool
+        The variables that are revealed too far, alone or as part of a combination.
     """
     revealed = 1 - residual.diagonal() / total.diagonal()
     withheld = (revealed > WITHHOLD_ABOVE) & np.logical_not(exempt)
-    rest, gone = np.flatnonzero(~(withheld | exempt)), np.flatnonzero(withheld | exempt)
+    gone = np.flatnonzero(withheld | exempt)
+    rest = np.flatnonzero(~(withheld | exempt))
     if len(rest):
         # A picture can give away a sum while it hides each part. The variables already withheld
         # count as controls here, so that they do not drag down those that merely go with them.
+        # Each solution of `residual v = left × total v` is a combination v with R² = 1 - left. As
+        # v' total v = 1, a coefficient's variance is the sum of its squared entries in all the v.
         left, combinations = eigh(partial_out(residual, rest, gone), partial_out(total, rest, gone))
         loadings = combinations**2
         involved = loadings[:, 1 - left > COMBINATION_ABOVE].sum(axis=1) / loadings.sum(axis=1)
@@ -59,11 +66,11 @@ class Leak(NamedTuple):
     used: np.ndarray  # and beside the pictures' own means of x
 
     def widening(self) -> np.ndarray:
-        """By what factor the controls widen each coefficient's standard error."""
+        """Return the factor by which the controls widen each coefficient's standard error."""
         return np.sqrt(np.linalg.inv(self.used).diagonal() / np.linalg.inv(self.total).diagonal())
 
     def worst(self) -> tuple[float, np.ndarray]:
-        """The highest R² of any combination of the variables, and its weights."""
+        """Return the highest R² of any combination of the variables, and its weights."""
         left, combinations = eigh(self.residual, self.total)
         weights = combinations[:, 0]
         return float(np.clip(1 - left[0], 0, 1)), weights / weights[np.abs(weights).argmax()]

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from choicelens.orthogonal.showings import Showings, cross_products, deviations, with_constants
+from choicelens.orthogonal import showings as within
+from choicelens.orthogonal.showings import TINY, Showings
 
-ROUNDS = 25
+MOST_ROUNDS = 25
 START_SIGNAL = 30.0  # a block's expected sum of squares at first, in units of one row's noise
 LEAST_NOISE = 1e-6  # of the target's variance; an exact fit would leave the equations singular
-SETTLED = 0.05  # the gain in log evidence below which the search ends
+LEAST_GAIN = 0.05  # in log evidence; a round that gains less ends the search
 
 
 class Equations(NamedTuple):
@@ -36,35 +37,45 @@ def equations(
     Parameters
     ----------
     showings : Showings
+        Which unit each alternative shows.
     features : ndarray, (units, features)
+        The regressors F.
     targets : ndarray, (cases, alternatives, targets)
+        The dependent variables y.
     weights : ndarray, (cases, alternatives)
         Zero leaves a showing out, as if it had been unavailable.
 
     Returns
     -------
     Equations
+        F'F, F'y and y'y, each weighted, within cases, and beyond the alternatives' constants.
     """
-    count, columns = targets.shape[-1], with_constants(targets)
+    # The features' products are summed by unit, which saves laying them out for every showing.
+    columns = within.with_constants(targets)
     gram = features.T @ (showings.curvature(weights) @ features)
-    moments = features.T @ showings.totals(weights[..., None] * deviations(columns, weights))
-    products = cross_products(columns, weights)
-    inverse = np.linalg.pinv(products[count:, count:], hermitian=True)
+    moments = features.T @ showings.totals(weights[..., None] * within.deviations(columns, weights))
+    products = within.cross_products(columns, weights)
+    count = targets.shape[-1]  # the constants follow the targets
     of_features, of_targets = moments[:, count:], products[:count, count:]
+    constants = products[count:, count:]
     return Equations(
-        gram - of_features @ inverse @ of_features.T,
-        moments[:, :count] - of_features @ inverse @ of_targets.T,
-        (products[:count, :count] - of_targets @ inverse @ of_targets.T).diagonal(),
+        gram - within.explained(of_features, constants, of_features),
+        moments[:, :count] - within.explained(of_features, constants, of_targets),
+        (products[:count, :count] - within.explained(of_targets, constants, of_targets)).diagonal(),
     )
 
 
 def coefficients(system: Equations, target: int, scales: np.ndarray) -> np.ndarray:
-    """(features,): the posterior mean for one target, under priors with these spreads."""
+    """Return the posterior mean of one target's coefficients, under priors with these spreads.
+
+    With S = diag(scales) it is S (S F'F S + I)⁻¹ S F'y: ridge with penalties of 1 / scales², in a
+    form that allows a scale of zero.
+    """
     return scales * np.linalg.solve(_precision(system, scales), scales * system.moments[:, target])
 
 
 def _precision(system: Equations, scales: np.ndarray) -> np.ndarray:
-    """Of the posterior, with each coefficient in units of its prior spread.
+    """Return the posterior precision A = S F'F S + I, of coefficients in units of their priors.
 
     Only numpy solves it: scipy has threads of its own, and taking turns with numpy's is slow.
     """
@@ -76,11 +87,16 @@ def learn_prior(
 ) -> Prior:
     """Give each block the prior variance that maximises the evidence (MacKay 1992).
 
-    A block that tells nothing ends with none, so it cannot drown those that do.
+    The log evidence, against no features, is `fit - log|A| / 2`. With e = y'FS A⁻¹ SF'y the
+    explained sum of squares, `fit` is e / 2 if the noise has unit variance, and otherwise
+    `-freedom × log(1 - e / y'y) / 2`. Each round sets a block's variance to the sum of its squared
+    coefficients over the sum of 1 - diag(A⁻¹), its number of well-determined coefficients. A
+    block that predicts nothing ends with no variance, so it cannot drown those that do.
 
     Parameters
     ----------
     system : Equations
+        The normal equations.
     target : int
         Which of its targets.
     blocks : ndarray of int, (features,)
@@ -93,25 +109,29 @@ def learn_prior(
     -------
     Prior
     """
-    moments, square = system.moments[:, target], system.squares[target]
     sizes = np.bincount(blocks, system.gram.diagonal())
     # A block that never differs within a case holds only rounding.
     variances = np.divide(START_SIGNAL, sizes, np.zeros(len(sizes)), where=sizes > 1e-9)
     best = Prior(np.zeros(len(blocks)), np.zeros(len(blocks)), -np.inf)
-    for _ in range(ROUNDS):
+    for _ in range(MOST_ROUNDS):
         scales = np.sqrt(variances)[blocks]
         root = np.linalg.cholesky(_precision(system, scales))
         inverse_root = np.linalg.inv(root)
-        whitened = inverse_root @ (scales * moments)
-        explained, determined = whitened @ whitened, 1 - (inverse_root**2).sum(axis=0)
-        noise, fit = 1.0, explained / 2
-        if freedom is not None:
-            unexplained = max(1 - explained / max(square, 1e-300), LEAST_NOISE)
-            noise, fit = unexplained * square / freedom, -freedom * np.log(unexplained) / 2
+        whitened = inverse_root @ (scales * system.moments[:, target])
+        determined = 1 - (inverse_root**2).sum(axis=0)
+        noise, fit = _noise_and_fit(whitened @ whitened, system.squares[target], freedom)
         evidence = fit - np.log(root.diagonal()).sum()
-        if evidence < best.evidence + SETTLED or noise <= 0:
+        if evidence < best.evidence + LEAST_GAIN or noise <= 0:
             break
         best = Prior(scales, determined, evidence)
         signal = np.bincount(blocks, (scales * (inverse_root.T @ whitened)) ** 2) / noise
         variances = signal / np.bincount(blocks, determined).clip(min=1e-12)
     return best
+
+
+def _noise_and_fit(explained: float, total: float, freedom: int | None) -> tuple[float, float]:
+    """Return the variance of the noise, and the `fit` term of the log evidence."""
+    if freedom is None:
+        return 1.0, explained / 2
+    unexplained = max(1 - explained / max(total, TINY), LEAST_NOISE)
+    return unexplained * total / freedom, -freedom * np.log(unexplained) / 2

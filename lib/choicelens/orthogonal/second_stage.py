@@ -26,6 +26,7 @@ class Predictor:
     beta : ndarray, (variables,)
         Arbitrary where a coefficient is withheld.
     constants : ndarray, (alternatives,)
+        What each alternative adds to its utility.
     mixes : list of ndarray, each (folds, 1 + variables)
         For each reader, the weights of r and m. The folds' utilities are to be averaged.
     own : ndarray, (units,), or None
@@ -45,11 +46,15 @@ class Estimate:
     Attributes
     ----------
     beta : ndarray, (variables,)
+        The estimates, including those that `findings` withholds.
     covariance : Variance
+        Their sampling covariance, which leaves the allowance out.
     llf : float
         Of the logit with the controls, and without the pictures' effects.
     findings : Findings
+        What each estimate rests on.
     predictor : Predictor
+        The coefficients with which to predict.
     """
 
     beta: np.ndarray
@@ -67,6 +72,7 @@ def second_stage(
     Parameters
     ----------
     study : Study
+        The choices.
     readings : sequence of Reading
         One for each reader. Beta is right if any of them has `r` or `m` right.
     allowance : float, default 1
@@ -78,10 +84,12 @@ def second_stage(
     -------
     Estimate
     """
-    logit, showings = ControlledLogit(study, readings), study.showings
+    logit = ControlledLogit(study, readings)
     likelihood, of_beta = logit.likelihood, logit.of_beta
     theta, top = likelihood.maximum()
-    llf = top.value + likelihood.precision @ theta**2 / 2
+    llf = top.value + likelihood.precision @ theta**2 / 2  # without the ridge penalty
+
+    # Withhold the estimates whose information the controls have taken.
     of_seen = np.concatenate([logit.of_constants, logit.of_readers])
     leak = Leak(
         total=partial_out(top.information, of_beta, logit.of_constants),
@@ -90,10 +98,12 @@ def second_stage(
     )
     within, designs = study.variation.within, study.variation.designs
     revealed, withheld = judge(leak.total, leak.residual, exempt=within)
+    showings = study.showings
     pictures = 0 if showings is None else len(np.unique(showings.groups))
     if 0 < pictures < LEAST_PICTURES:
         withheld |= ~within
 
+    # Where pictures recur, refit with a random effect, which measures the utility that was missed.
     effects = None
     if showings is not None and showings.recurring_share > 0 and set(designs) != {ONCE}:
         effects = picture_effects(logit, showings, theta)
@@ -102,7 +112,8 @@ def second_stage(
     else:
         variance = covariance(study.cov_type, likelihood, theta, top.information, study.data)
         missed = 0.0
-    bounds = 0.0 * revealed
+
+    bounds = np.zeros(len(of_beta))
     if allowance:
         bounds = allowances(logit, theta, variance.matrix, missed, withheld)
     findings = Findings(
@@ -130,16 +141,16 @@ def _predictor(
     *,
     monotone: bool,
 ) -> Predictor:
-    study, refitted = logit.study, theta
+    """Turn the estimates into coefficients that need only the controls that new data have."""
+    refitted = theta
     if len(logit.of_further) or effects is not None:
         refitted = logit.refit_for_prediction(theta, of_held, positive_r=monotone)
     # A known picture is predicted by the whole model, and so that model's constants are kept.
     constants = logit.part(refitted if effects is None else theta, logit.of_constants).mean(axis=0)
-    mixes = [
-        np.array([fold.basis @ refitted[fold.places] for fold in folds]) for folds in logit.by_fold
-    ]
+    mixes = [np.array([f.basis @ refitted[f.places] for f in folds]) for folds in logit.by_fold]
     own = None
-    if effects is not None and study.showings is not None:
+    showings = logit.study.showings
+    if effects is not None and showings is not None:
         read = logit.part(theta, np.concatenate([logit.of_readers, logit.of_means]))
-        own = effects + study.showings.totals(read) / study.showings.counts
+        own = effects + showings.totals(read) / showings.counts
     return Predictor(refitted[logit.of_beta], constants, mixes, own)

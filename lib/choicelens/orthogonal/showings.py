@@ -7,7 +7,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-TINY = 1e-300  # stands in for the total weight of a case that has none
+from choicelens.data.splitting import shuffled_groups
+
+TINY = 1e-300  # stands in for a divisor of zero, such as the total weight of an empty case
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Showings:
 
     @classmethod
     def of_rows(cls, available: np.ndarray, persons: np.ndarray) -> Self:
-        """A unit for each available cell of a (cases, alternatives) grid, grouped by person."""
+        """Make a unit of each available cell of a (cases, alternatives) grid, grouped by person."""
         units = np.full(available.shape, -1)
         units[available] = np.arange(available.sum())
         return cls(units, persons[np.nonzero(available)[0]])
@@ -40,12 +42,12 @@ class Showings:
 
     @cached_property
     def available(self) -> np.ndarray:
-        """(cases, alternatives): where a unit is on offer."""
+        """A (cases, alternatives) mask of where a unit is on offer."""
         return self.units >= 0
 
     @cached_property
     def indicators(self) -> sparse.csr_array:
-        """(cases × alternatives, units): one where a cell shows a unit."""
+        """The (cases × alternatives, units) matrix Z, which is one where a cell shows a unit."""
         cells = np.flatnonzero(self.available)
         shape = (self.units.size, len(self))
         return sparse.csr_array((np.ones(len(cells)), (cells, self.units.flat[cells])), shape)
@@ -74,8 +76,9 @@ class Showings:
         return (self.indicators @ values).reshape(*self.units.shape, *values.shape[1:])
 
     def curvature(self, weights: np.ndarray) -> sparse.csr_array:
-        """(units, units): the matrix L for which u'Lu is the weighted spread of u within cases.
+        """Return the (units, units) matrix L for which u'Lu is u's sum of squares within cases.
 
+        L = Z'(diag(w) - ww' / sum(w))Z, summed over cases, where w holds a case's weights.
         With the choice probabilities as `weights`, it is the logit's information about the units'
         utilities: diag(p) - pp', summed over cases.
         """
@@ -86,34 +89,46 @@ class Showings:
         return (sparse.diags_array(offers.sum(axis=0)) - offers.T @ per_case @ offers).tocsr()
 
     def folds(self, count: int, seed: int) -> np.ndarray:
-        """For each unit, the fold of its group."""
-        distinct, codes = np.unique(self.groups, return_inverse=True)
-        return np.random.default_rng(seed).permutation(len(distinct))[codes] % count
+        """Deal the groups into `count` folds at random, and return each unit's fold."""
+        return shuffled_groups(self.groups, seed) % count
 
 
 def deviations(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(cases, alternatives, columns) values less their weighted mean in each case."""
+    """Subtract each case's weighted mean from (cases, alternatives, columns) values."""
     shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), TINY)
     return values - shares[:, None] @ values
 
 
+def weighted_rows(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return sqrt(w) × the deviations, on which ordinary least squares is weighted within cases."""
+    return deviations(values, weights) * np.sqrt(weights)[..., None]
+
+
 def cross_products(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(columns, columns): weighted sums of squares and products of the deviations within cases."""
-    rows = deviations(values, weights) * np.sqrt(weights)[..., None]
-    rows = rows.reshape(weights.size, values.shape[-1])
+    """Return the (columns, columns) weighted sums of squares and products within cases."""
+    rows = weighted_rows(values, weights).reshape(weights.size, values.shape[-1])
     return rows.T @ rows
 
 
 def with_constants(values: np.ndarray) -> np.ndarray:
-    """(cases, alternatives, columns) values, followed by a dummy for each alternative but one."""
+    """Append a dummy for each alternative but the first to (cases, alternatives, columns)."""
     cases, alts, _ = values.shape
     dummies = np.broadcast_to(np.eye(alts)[:, 1:], (cases, alts, alts - 1))
     return np.concatenate([values, dummies], axis=-1)
 
 
+def explained(left: np.ndarray, constants: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Return the part of cross products A'B that is due to the constants C: A'C (C'C)⁺ C'B.
+
+    The arguments are A'C, C'C and B'C. By Frisch-Waugh-Lovell, subtracting the result partials the
+    constants out. It takes the pseudo-inverse because an alternative may have no weight at all.
+    """
+    return left @ np.linalg.pinv(constants, hermitian=True) @ right.T
+
+
 def products_beyond_constants(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """As `cross_products`, after taking out a constant for each alternative."""
-    count, products = values.shape[-1], cross_products(with_constants(values), weights)
+    """Return `cross_products`, after taking out a constant for each alternative."""
+    count = values.shape[-1]
+    products = cross_products(with_constants(values), weights)
     cross = products[:count, count:]
-    inverse = np.linalg.pinv(products[count:, count:], hermitian=True)
-    return products[:count, :count] - cross @ inverse @ cross.T
+    return products[:count, :count] - explained(cross, products[count:, count:], cross)

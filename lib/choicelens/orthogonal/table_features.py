@@ -7,10 +7,10 @@ import numpy as np
 
 WAVES = 8  # cosines of a numeric column's rank
 WAVE_DECAY = 1.5  # a wave's prior spread falls with this power of its frequency
-KNOTS = 33
-PAIR_WAVES = 3
+KNOTS = 33  # quantiles, between which a number's rank is interpolated
+PAIR_WAVES = 3  # of each column, in the product of a pair
 MOST_PAIRS = 8
-PAIR_ERRORS = 3.0  # a product of two columns is tried if it predicts a variable beyond this
+PAIR_ERRORS = 3.0  # a product of two columns is tried if it predicts a variable beyond this z
 MOST_FEATURES = 600
 MOST_VALUES = 100_000_000  # features times rows
 
@@ -54,33 +54,25 @@ class TableFeatures:
         x : ndarray, (cases, alternatives, variables)
             The formula's variables, less each case's mean.
         available : ndarray of bool, (cases, alternatives)
+            What could be chosen.
         """
         cases, alts = np.nonzero(available)
         rows = views[cases, alts % views.shape[1]]
         first_of_case = rows[np.searchsorted(cases, cases)]
         constant = (rows == first_of_case).all(axis=0)
-        two_valued = ((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)
         # Commonest levels first, since a block that is too wide loses its end.
         blocks = [sorted(block, key=lambda column: -rows[:, column].var()) for block in blocks]
-        quantiles = np.linspace(0, 1, KNOTS)
-        knots: list[list[float]] = [
-            np.quantile(rows[:, block[0]], quantiles).tolist()
-            if len(block) == 1 and not two_valued[block[0]]
-            else []
-            for block in blocks
-        ]
+        knots = [_knots(rows[:, block]) for block in blocks]
         by_alternative = [bool(constant[block].all()) for block in blocks]
-        pairs = _telling_pairs(rows, blocks, x[available])
+        pairs = _predictive_pairs(rows, blocks, x[available])
         copies = np.where(by_alternative, available.shape[1] - 1, 1)
-        widths = [
-            1 + WAVES if some else len(block) for block, some in zip(blocks, knots, strict=True)
-        ]
+        widths = np.where([bool(some) for some in knots], 1 + WAVES, [len(b) for b in blocks])
         budget = min(MOST_FEATURES, MOST_VALUES // len(rows))
         fitting = (w for w in range(budget, 0, -1) if np.minimum(widths, w) @ copies <= budget)
         return cls(blocks, knots, by_alternative, pairs, next(fitting, 1))
 
     def __call__(self, views: np.ndarray, available: np.ndarray) -> list[np.ndarray]:
-        """The blocks of features, each with a row for every available alternative."""
+        """Return the blocks of features, each with a row for every available alternative."""
         cases, alts = np.nonzero(available)
         rows = views[cases, alts % views.shape[1]]
         bases = [
@@ -97,20 +89,33 @@ class TableFeatures:
 
 
 def products(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Every column of one array times every column of another, row by row."""
+    """Multiply every column of one array by every column of another, row by row."""
     return (one[:, :, None] * other[:, None, :]).reshape(len(one), -1)
 
 
+def _knots(block: np.ndarray) -> list[float]:
+    """Return the quantiles of a block that is one number, and none for indicators."""
+    if block.shape[1] != 1 or np.isin(block, [block.min(), block.max()]).all():
+        return []
+    return np.quantile(block, np.linspace(0, 1, KNOTS)).tolist()
+
+
 def _waves(values: np.ndarray, knots: list[float]) -> np.ndarray:
-    """A number itself, and cosines of its rank, which follow a skewed column where it is dense."""
+    """Return a number itself, and the waves `2 cos(pi k rank) / k ** WAVE_DECAY` for each k.
+
+    Waves of the rank follow a skewed column most closely where it is dense.
+    """
     ranks = np.interp(values, knots, np.linspace(0, 1, len(knots)))
     frequencies = np.arange(1, WAVES + 1)
     waves = np.cos(np.pi * ranks[:, None] * frequencies) / frequencies**WAVE_DECAY
     return np.column_stack([values, 2 * waves])
 
 
-def _telling_pairs(rows: np.ndarray, blocks: list[list[int]], x: np.ndarray) -> list[list[int]]:
-    """The pairs of one-column blocks whose product goes most clearly with some variable."""
+def _predictive_pairs(rows: np.ndarray, blocks: list[list[int]], x: np.ndarray) -> list[list[int]]:
+    """Find the pairs of one-column blocks whose product goes most clearly with some variable.
+
+    For centred columns a and b the statistic is the robust z, `|sum(abx)| / sqrt(sum((abx)²))`.
+    """
     single = np.array([i for i, block in enumerate(blocks) if len(block) == 1], int)
     columns = rows[:, [blocks[i][0] for i in single]].astype(float)
     columns -= columns.mean(axis=0)

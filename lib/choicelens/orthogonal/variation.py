@@ -56,7 +56,9 @@ def variation(levels: np.ndarray, showings: Showings) -> Variation:
     if showings.recurring_share == 0 or count == 0:
         return Variation([otherwise] * count, levels)
     means = np.stack([_picture_means(levels[..., k], showings) for k in range(count)], axis=-1)
-    # Each given the others: two variables can both change while their difference never does.
+    # The share of a coefficient's information that lies within pictures is its variance with all
+    # the variation over its variance with that part alone. So each is judged given the others: two
+    # variables can both change while their difference never does.
     weights = showings.available.astype(float)
     total = products_beyond_constants(levels, weights)
     within = products_beyond_constants(levels - means, weights) + 1e-9 * total
@@ -65,13 +67,14 @@ def variation(levels: np.ndarray, showings: Showings) -> Variation:
 
 
 def _picture_means(values: np.ndarray, showings: Showings) -> np.ndarray:
-    """Each picture's mean of a variable, net of what alternatives and whole cases add to it."""
+    """Return each picture's mean of a variable, net of what alternatives and cases add to it."""
     cases, alts = np.nonzero(showings.available)
     factors = [showings.units[cases, alts], alts]
     observed = values[cases, alts] - values[cases, alts].mean()
     means, residuals = _additive_fit(observed, factors)
     # A season that raises every price of a case is no variation within pictures, since it cancels
-    # out of the choice. Effects for the cases cost information, so they are used only if needed.
+    # out of the choice. Effects for the cases cost information, so they are used only if needed:
+    # if the residuals of one case are correlated. `pairs` sums e_i e_j over i != j in each case.
     squares = residuals @ residuals
     pairs = np.bincount(cases, residuals) ** 2 - np.bincount(cases, residuals**2)
     rivals = len(cases) / len(values) - 1
@@ -82,14 +85,11 @@ def _picture_means(values: np.ndarray, showings: Showings) -> np.ndarray:
 
 
 def _additive_fit(values: np.ndarray, factors: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Least squares on some factors' dummies: the first factor's effects, and the residuals."""
+    """Regress on some factors' dummies. Return the first factor's effects, and the residuals."""
     rows = np.arange(len(values))
     scales = [np.bincount(codes).clip(min=1) ** -0.5 for codes in factors]  # for quick convergence
-    dummies = sparse.hstack(
-        [
-            sparse.csr_array((scale[codes], (rows, codes)))
-            for codes, scale in zip(factors, scales, strict=True)
-        ]
-    ).tocsr()
+    scaled = zip(factors, scales, strict=True)
+    blocks = [sparse.csr_array((scale[codes], (rows, codes))) for codes, scale in scaled]
+    dummies = sparse.hstack(blocks).tocsr()
     effects = lsqr(dummies, values, atol=1e-9, btol=1e-9)[0]
     return effects[: len(scales[0])] * scales[0], values - dummies @ effects
