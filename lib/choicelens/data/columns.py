@@ -115,9 +115,7 @@ class Columns(Generic[Data]):
 
     def numbers(self, name: str, *, vet: bool = False) -> np.ndarray:
         """Return a column as finite floats. With `vet`, refuse a likely code for a blank."""
-        values = self.floats(name)
-        if not np.isfinite(values.sum()):
-            self.finite(values, name)
+        values = self.finite(self.floats(name), name)
         if vet:
             for entries in self._runs_to_vet(name, values):
                 self._refuse_code(name, values, entries)
@@ -129,14 +127,10 @@ class Columns(Generic[Data]):
         everything = slice(0, len(values))
         if self.data.packed is not None:
             return [everything] if doubted.any() else []
-        runs = compress(self._run_of_each_slot, doubted)
+        ends = np.count_nonzero(self.read_at, axis=1).cumsum()
+        runs = [slice(start, end) for start, end in compress(pairwise([0, *ends]), doubted)]
         suspects = [entries for entries in runs if missing.ends_in_code(values[entries])]
         return [everything, *suspects] if suspects and doubted.all() else suspects
-
-    @cached_property
-    def _run_of_each_slot(self) -> list[slice]:
-        ends = np.count_nonzero(self.read_at, axis=1).cumsum()
-        return [slice(start, end) for start, end in pairwise([0, *ends])]
 
     def _refuse_code(self, name: str, values: np.ndarray, entries: slice) -> None:
         code = missing.suspected_code(values[entries])
@@ -254,7 +248,7 @@ class Columns(Generic[Data]):
 
     def grid(self, values: np.ndarray) -> np.ndarray:
         """Lay entries out as (slots, cases), with zero where nothing is read."""
-        if len(values) == self.data.rows.size:
+        if len(values) == self.data.rows.size:  # every cell is read, so no copy is needed
             return values.reshape(self.data.rows.shape)
         grid = np.zeros(self.data.rows.shape, values.dtype)
         grid[self.read_at] = values

@@ -15,9 +15,8 @@ class SlotBlock:
     """
 
     cases: slice
-    features: list[np.ndarray]  # for each slot, (its variables, cases), with the generic ones first
+    features: list[np.ndarray]  # for each slot, (its variables, cases)
     positions: list[np.ndarray]  # of their coefficients
-    generic: slice  # the positions that all the slots share
     size: int  # the number of coefficients
 
     def utilities(self, beta: np.ndarray) -> np.ndarray:
@@ -27,12 +26,8 @@ class SlotBlock:
     def weighted_sum(self, factors: np.ndarray) -> np.ndarray:
         """Return (coefficients, cases): the variables times the factors, summed in each case."""
         total = np.zeros((self.size, factors.shape[1]))
-        generic = total[self.generic]
         for at, x, factor in zip(self.positions, self.features, factors, strict=True):
-            generic += x[: len(generic)] * factor
-            # Row by row, since indexing by the positions would copy the block twice over.
-            for position, row in zip(at[len(generic) :].tolist(), x[len(generic) :], strict=True):
-                np.multiply(row, factor, out=total[position])
+            total[at] += x * factor
         return total
 
     def add_moments(

@@ -15,7 +15,9 @@ from choicelens.formula.blocks import Block, SlotBlock, SparseBlock
 CONSTANT = "asc"
 BLOCK_VALUES = 100_000  # about what a core's cache holds
 LEAST_BLOCK_CASES = 1024
-KEPT_VALUES = 2_000_000  # a larger design is cut into blocks anew for each pass, to save memory
+# Keeping the blocks makes a small fit about 8% quicker. A larger design gains little, and so is
+# cut into blocks anew for each pass, which saves memory.
+KEPT_VALUES = 2_000_000
 DENSE_FROM = 0.1  # the share of a matrix's cells in use from which dense products are quicker
 
 
@@ -132,14 +134,13 @@ class Design:
         positions = [row[some] for row, some in zip(places, used, strict=True)]
         values_a_case = max(1, sum(len(some) for some in used))
         size = max(LEAST_BLOCK_CASES, BLOCK_VALUES // values_a_case)
-        generic = slice(self._constants, self._constants + len(self.generic))
         for start in range(0, cases, size):
             run = slice(start, min(start + size, cases))
             features = [
                 np.array([grids[i][slot, run] for i in some]).reshape(-1, run.stop - start)
                 for slot, some in enumerate(used)
             ]
-            yield SlotBlock(run, features, positions, generic, len(self.names))
+            yield SlotBlock(run, features, positions, len(self.names))
 
     @cached_property
     def _sparse_block(self) -> SparseBlock:

@@ -14,18 +14,8 @@ import numpy as np
 from choicelens.errors import ChoiceError, listing
 from choicelens.formula.grammar import MAX_OPERATIONS, too_many_operations
 
-FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
-    "I": np.asarray,
-    "abs": np.abs,
-    "exp": np.exp,
-    "log": np.log,
-    "log10": np.log10,
-    "log1p": np.log1p,
-    "log2": np.log2,
-    "maximum": np.maximum,
-    "minimum": np.minimum,
-    "sqrt": np.sqrt,
-}
+NUMPY_FUNCTIONS = ("abs", "exp", "log", "log10", "log1p", "log2", "maximum", "minimum", "sqrt")
+FUNCTIONS = {"I": np.asarray} | {name: getattr(np, name) for name in NUMPY_FUNCTIONS}
 # formulaic's transforms that learn something from the data, such as a mean or a spline's knots.
 STATEFUL = ("bs", "center", "poly", "scale", "standardize")
 CALLABLE = ("C", "only", *FUNCTIONS, *STATEFUL)

@@ -27,10 +27,8 @@ class Pen:
         radius = int(round * self.units[0])
         self.draw.rounded_rectangle(self._pixels(x0, y0, x1, y1), radius, colour)
 
-    def oval(
-        self, colour: str, x: float, y: float, across: float, down: float | None = None
-    ) -> None:
-        """An ellipse with these radii about a centre, or a disc."""
+    def oval(self, colour: str, x: float, y: float, across: float, down: float = 0) -> None:
+        """An ellipse with these radii about a centre or, without `down`, a disc."""
         down = down or across
         self.draw.ellipse(self._pixels(x - across, y - down, x + across, y + down), colour)
 

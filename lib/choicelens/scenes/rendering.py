@@ -26,7 +26,7 @@ PLACES = street.PLACES.shape[1]
 MOST_DECOYS = PLACES - MOST_CHARACTERS
 WIDTHS = (40, 2560)  # the least and the most, in pixels
 TILE_SIZES = (0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.3)  # with `resize`, as multiples of the usual
-BATCH_PIXELS = 1_500_000  # painted at a time, to stay in the cache
+BATCH_PIXELS = 1_500_000  # painted at a time, so that the temporary arrays stay small
 
 
 def render(
