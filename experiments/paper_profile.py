@@ -15,7 +15,7 @@ import choicelens as cl
 import numpy as np
 import pandas as pd
 import torch
-from choicelens.nets import inputs
+from choicelens.nets import picture_inputs
 from provenance import publish
 
 BACKBONE = "resnet18.tv_in1k"  # torchvision's weights, which the authors' code loads
@@ -62,7 +62,7 @@ class Redrawn:
 
 
 def fit_model(width: int, seed: int, model: Model) -> pd.DataFrame:
-    inputs.CACHE_BYTES = 0  # or small scenes would be painted once, and kept
+    picture_inputs.CACHE_BYTES = 0  # or small scenes would be painted once, and kept
     shown = cl.scenes.render(cl.datasets.moral_machine(), seed=seed, width=width, **model.rendering)
     train, test = shown.split(0.25, seed=seed)
     full = cl.mnl(" + ".join(cl.datasets.VARIABLES), train)

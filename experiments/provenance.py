@@ -24,5 +24,9 @@ def note(file: str, *, source: str, seeds: object, **facts: Any) -> None:
     path = REPORTS / "provenance.json"
     with FileLock(REPORTS / "build/provenance.lock"):  # `make -j` has several writers
         entries = json.loads(path.read_bytes())
-        entries[file] = {"source": source, "seeds": seeds, "versions": cl.results.versions()} | facts
+        entries[file] = {
+            "source": source,
+            "seeds": seeds,
+            "versions": cl.results.versions(),
+        } | facts
         write_atomically(path, json.dumps(entries, indent=1, sort_keys=True).encode() + b"\n")

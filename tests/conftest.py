@@ -75,13 +75,13 @@ def feature_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def weights():
     """Skip a test, and say why, unless the default backbone's weights can be had."""
-    from choicelens.nets.pretrained import Pretrained
-    from choicelens.nets.recipes import PHOTOGRAPHS
+    from choicelens.hybrid.recipes import PHOTOGRAPHS
+    from choicelens.nets.timm_models import timm_model
 
     try:
-        Pretrained.load(PHOTOGRAPHS)
+        timm_model(PHOTOGRAPHS["backbone"], pretrained=True)
     except cl.ChoiceError:
-        pytest.skip(f"pretrained weights: {PHOTOGRAPHS.backbone} cannot be downloaded")
+        pytest.skip(f"pretrained weights: {PHOTOGRAPHS['backbone']} cannot be downloaded")
 
 
 @pytest.fixture

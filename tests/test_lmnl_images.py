@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 import torch
 from choicelens.hybrid.heads import divergence
-from choicelens.hybrid.projection import _telling_fit
-from choicelens.nets import backbones, inputs
+from choicelens.hybrid.projection import selective_least_squares
+from choicelens.nets import backbones, picture_inputs
+from choicelens.nets.architecture import Architecture
 from choicelens.nets.backbones import LargeBackbone
 from choicelens.nets.compact import CompactBackbone
-from choicelens.nets.recipes import Recipe
 from conftest import needs
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,8 +25,8 @@ LISTED = [name for name in cl.datasets.VARIABLES if name != "Man"]
 @pytest.fixture
 def no_download(monkeypatch):
     """Random weights stand in for those of a pretrained backbone."""
-    create = backbones._timm_backbone
-    monkeypatch.setattr(backbones, "_timm_backbone", lambda name, **_: create(name, download=False))
+    create = backbones.timm_model
+    monkeypatch.setattr(backbones, "timm_model", lambda name, **_: create(name, pretrained=False))
 
 
 @pytest.fixture(scope="module")
@@ -112,15 +112,20 @@ def test_skipping_the_backdrop_equals_plain_convolutions(views, height, width, c
     )
     pixels[torch.rand(pixels.shape) < changed] += 1
     backbone = CompactBackbone(
-        [views, height, width, 3], pixels, Recipe(shift=0), scene=views == 1
+        Architecture(shift=0), [views, height, width, 3], pixels, scene=views == 1
     ).eval()
     padded = torch.nn.functional.pad(pixels, (0, 0, 0, -width % 8, 0, -height % 8)).flatten(0, 1)
     maps = ((padded - backbone.colours[0, :3]) / backbone.colours[1, :3]).permute(0, 3, 1, 2)
     for layer, side in zip(backbone.layers, (4, 2, 1), strict=True):
         kernel = layer.weight.unflatten(1, (side, side, -1)).permute(0, 3, 1, 2)
         maps = torch.nn.functional.conv2d(maps, kernel, layer.bias, side).relu()
-    over_cells = backbone(pixels).view(len(maps), backbone.count, -1).mean(dim=1)
-    torch.testing.assert_close(over_cells, maps.mean(dim=(2, 3)), rtol=1e-4, atol=1e-5)
+    # A scene has 4 by 4 cells, and a block belongs to the one in which its first pixel lies.
+    side = 4 if views == 1 else 1
+    totals = torch.zeros(len(maps), side, side, maps.shape[1])
+    for row, column in np.ndindex(maps.shape[2:]):
+        totals[:, 8 * row * side // height, 8 * column * side // width] += maps[:, :, row, column]
+    known = totals.flatten(1) * side**2 / maps[0, 0].numel()
+    torch.testing.assert_close(backbone(pixels).flatten(0, 1), known, rtol=1e-4, atol=1e-5)
 
 
 def test_a_frozen_backbone_sees_each_picture_once(shop, no_download, monkeypatch):
@@ -145,8 +150,7 @@ def test_the_baselines_detect_and_reload(shop, tmp_path, method):
 
 def test_the_kl_has_the_right_sign():
     mean, log_spread = torch.linspace(-2, 1, 12).view(2, 2, 3)
-    normal = torch.distributions.Normal
-    known = torch.distributions.kl_divergence(normal(mean, log_spread.exp()), normal(0, 1))
+    known = (mean**2 + (2 * log_spread).exp() - 1) / 2 - log_spread  # Kingma and Welling (2014)
     torch.testing.assert_close(divergence(mean, log_spread), known.sum(dim=-1))
 
 
@@ -160,7 +164,7 @@ def test_an_unknown_backbone():
 def test_scenes_too_many_to_cache_give_the_same_fit(monkeypatch):
     shown = cl.scenes.render(cl.simulate.moral_machine(200))
     cached = cl.lmnl("CrossingSignal", shown, method="joint", epochs=1)
-    monkeypatch.setattr(inputs, "CACHE_BYTES", 0)
+    monkeypatch.setattr(picture_inputs, "CACHE_BYTES", 0)
     assert cl.lmnl("CrossingSignal", shown, method="joint", epochs=1).llf == cached.llf
 
 
@@ -181,4 +185,4 @@ def test_the_control_keeps_the_directions_that_predict_x_and_no_others(variables
     # In standard errors: one strong direction, and the others as chance would have them.
     x = noise + axes[:, :6] @ torch.tensor([1, 9, 1, 1, 1, 1.0]).double()[:, None]
     known = rows[:, :2] @ torch.linalg.lstsq(rows[:, :2], x).solution
-    torch.testing.assert_close(rows @ _telling_fit(rows, x, [1, 2, 3], 500), known)
+    torch.testing.assert_close(rows @ selective_least_squares(rows, x, [1, 2, 3], 500), known)

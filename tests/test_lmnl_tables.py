@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from choicelens.nets.training import choose_device
 from choicelens.orthogonal.leakage import judge
 
 FORMULA, LEARN = "price + quality", ["age", "style"]
@@ -189,13 +188,6 @@ def test_a_learned_term_edited_into_code_is_refused_on_loading(leaky, tmp_path):
     (tmp_path / "fit.json").write_text(json.dumps(document))
     with pytest.raises(cl.ChoiceError, match="not allowed"):
         cl.load(tmp_path)
-
-
-def test_an_apple_gpu_is_neither_chosen_nor_accepted(shoppers, monkeypatch):
-    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("mps"))
-    assert choose_device().type in ("cpu", "cuda")
-    with pytest.raises(cl.ChoiceError, match="no supported device `mps`"):
-        cl.lmnl(FORMULA, shoppers, learn=LEARN, device="mps")
 
 
 def test_a_new_save_replaces_the_old_and_damage_is_found(leaky, shoppers, tmp_path):

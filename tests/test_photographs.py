@@ -14,8 +14,8 @@ import pytest
 import timm
 import torch
 from choicelens.cli import main
+from choicelens.nets.architecture import Architecture
 from choicelens.nets.pretrained import Pretrained
-from choicelens.nets.recipes import PHOTOGRAPHS
 from conftest import needs
 from hypothesis import given
 from hypothesis import strategies as st
@@ -202,7 +202,7 @@ def test_features_are_cached_by_content_and_by_weights(photos, tmp_path, monkeyp
 
     def computed(folder, images=None):
         seen.clear()
-        model = Pretrained.load(replace(PHOTOGRAPHS, backbone=str(folder)))
+        model = Pretrained.load(Architecture(backbone=str(folder)))
         return model.features(images or read(), np.arange(4), progress=True), sum(seen)
 
     fresh, count = computed(first)
@@ -224,7 +224,7 @@ def test_features_are_cached_by_content_and_by_weights(photos, tmp_path, monkeyp
 
 @given(st.integers(1, 5000), st.integers(1, 5000))
 def test_a_picture_keeps_its_shape_in_whole_patches(backbone, width, height):
-    model = Pretrained.load(replace(PHOTOGRAPHS, backbone=str(backbone)))
+    model = Pretrained.load(Architecture(backbone=str(backbone)))
     across, down = model.shape_for(width, height)
     assert across % 16 == down % 16 == 0 and 95 <= across * down / 16**2 <= 125
     assert across / down == pytest.approx(np.clip(width / height, 1 / 3, 3), rel=0.2)

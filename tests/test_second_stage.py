@@ -2,15 +2,13 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import choicelens as cl
 import numpy as np
 import pandas as pd
 import pytest
-from choicelens.estimation.covariance import choose_cov_type
-from choicelens.formula.specification import Specification
-from choicelens.logit.likelihood import LogitLikelihood
 from choicelens.orthogonal import ridge
 from choicelens.orthogonal.allowance import Moments, assumed_bias, equal_selection_bias
 from choicelens.orthogonal.second_stage import second_stage
@@ -34,12 +32,8 @@ def study_of(columns, utility, units=None, formula="price + rating", **roles):
     table = table.assign(id=np.arange(cases).repeat(alts), mode=[*"abcde"[:alts]] * cases)
     table["chosen"] = (utility == utility.max(axis=1, keepdims=True)).ravel()
     data = cl.ChoiceData.from_long(table, **roles)
-    specification, design = Specification.learn(formula, data)
-    likelihood = LogitLikelihood.of(design, data)
     showings = None if units is None else showings_of(units)
-    return Study(
-        data, likelihood, choose_cov_type(data, None), showings, specification.levels(data).dense()
-    )
+    return replace(Study.of(formula, data), showings=showings)
 
 
 def showings_of(units):

@@ -1,12 +1,15 @@
 """Every setting of a network has an effect, or is refused."""
 
-from dataclasses import fields
+import ast
+import inspect
+import io
 
 import choicelens as cl
 import numpy as np
+import pandas as pd
 import pytest
-from choicelens.hybrid.recipe_choice import choose_recipe
-from choicelens.nets.recipes import Recipe
+from choicelens.hybrid.settings import CHECKS, choose_recipe
+from numpydoc.docscrape import NumpyDocString
 
 FORMULA, LEARN = "price + quality", ["age", "style"]
 BRIEF = {"check_every": 3, "patience": 1, "progress": False}
@@ -47,13 +50,16 @@ def test_a_setting_changes_the_fit_or_is_refused(inputs, kind, method):
     options = options | (BRIEF if method == "orthogonal" else {"epochs": 2, "progress": False})
 
     def outcome(**setting):
-        fit = cl.lmnl(formula, data, method=method, **options | setting)
-        return fit.llf, fit._utility.recipe
+        return cl.lmnl(formula, data, method=method, **options | setting).llf
 
-    usual, recipe = outcome()
-    for name, value in (OTHER_VALUES | {x: not getattr(recipe, x) for x in SWITCHES}).items():
+    usual = outcome()
+    recipe = choose_recipe(
+        "quick", method, kind, {"backbone": "compact"} if kind == "files" else {}
+    )
+    defaults = vars(recipe.architecture) | vars(recipe.training)
+    for name, value in (OTHER_VALUES | {x: not defaults[x] for x in SWITCHES}).items():
         try:
-            changed, _ = outcome(**{name: value})
+            changed = outcome(**{name: value})
         except cl.ChoiceError as error:
             assert f"`{name}`" in str(error) or "omit `learn`" in str(error)
         else:
@@ -104,14 +110,40 @@ def test_a_setting_that_the_data_cannot_honour_is_refused(inputs, kind, options,
         cl.lmnl(formula, data, **needed | options)
 
 
-@pytest.mark.parametrize("name", [field.name for field in fields(Recipe)])
+@pytest.mark.parametrize("name", CHECKS)
 def test_a_value_of_the_wrong_type_is_named(name):
     wrong = [-1, np.nan, np.inf, [1.5], {"a": 1}]
     wrong += [] if name == "backbone" else ["64"]
     wrong += [] if name == "resolution" else [None]
     for value in wrong:
         with pytest.raises(cl.ChoiceError, match=f"`{name}`"):
-            Recipe().changed({name: value})
+            choose_recipe("quick", "joint", "scenes", {name: value})
+
+
+def test_the_docstring_gives_every_setting_and_its_true_defaults():
+    sections = NumpyDocString(inspect.getdoc(cl.lmnl))
+    assert {entry.name for entry in sections["Other Parameters"]} == set(CHECKS)
+    columns = {
+        "learn": ("quick", "orthogonal", "table", {}),
+        "scenes": ("quick", "orthogonal", "scenes", {}),
+        "joint": ("quick", "joint", "scenes", {}),
+        "large": ("quick", "joint", "scenes", {"backbone": "resnet18"}),
+        "frozen": ("quick", "joint", "scenes", {"frozen": True}),
+        "paper": ("paper", "joint", "scenes", {}),
+    }
+    first = next(i for i, line in enumerate(sections["Notes"]) if line.startswith("==="))
+    lines = [line.replace(", ", ",") for line in sections["Notes"][first:] if "===" not in line]
+    table = pd.read_csv(io.StringIO("\n".join(lines)), sep=r"\s+", index_col=0, dtype=str)
+    for column, arguments in columns.items():
+        recipe = choose_recipe(*arguments)
+        defaults = vars(recipe.architecture) | vars(recipe.training)
+        for name, text in table[column][table[column] != "-"].items():
+            if name == "backbone":
+                assert defaults[name].startswith(text)
+            elif name == "hidden":
+                assert (",".join(map(str, defaults[name])) or "none") == text
+            else:
+                assert defaults[name] == ast.literal_eval(text), (column, name)
 
 
 def test_one_number_is_one_layer_and_numpys_numbers_serve(inputs, tmp_path):
@@ -135,7 +167,7 @@ def test_the_detectors_options(inputs):
 def test_75_households_get_three_folds_and_the_right_estimate():
     data = cl.simulate.confounded(1800, cases_a_person=24)
     fit, plain = cl.lmnl(FORMULA, data, learn=LEARN, progress=False), cl.mnl(FORMULA, data)
-    assert fit._utility.recipe.folds == 3
+    assert fit.llf == cl.lmnl(FORMULA, data, learn=LEARN, folds=3, progress=False).llf
     assert (abs(fit.params - data.truth) < 3 * fit.bse).all()
     assert abs(fit.params["price"] + 1) < abs(plain.params["price"] + 1) / 2
 

@@ -155,6 +155,7 @@ def _parser() -> argparse.ArgumentParser:
         "--allowance", type=float, metavar="X", help="times the default bound on bias (1)"
     )
     fit.add_argument("--seed", type=int, help="of the folds and the networks (0)")
+    fit.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU, if one can be used)")
     fit.add_argument("--json", action="store_true", help="print JSON instead of a table")
     fit.add_argument(
         "--out", type=Path, metavar="DIR", help="save the fit here, and with --image a report"
@@ -198,7 +199,7 @@ def _fit(arguments: argparse.Namespace) -> None:
     options |= {"case": _columns(arguments.case), "missing": _missing(arguments.missing)}
     if arguments.image:
         options["image"] = _columns(arguments.image)
-    for_images = ("erase", "image_size", "backbone", "frozen", "allowance", "seed")
+    for_images = ("erase", "image_size", "backbone", "frozen", "allowance", "seed", "device")
     network = {name: x for name in for_images if (x := getattr(arguments, name)) is not None}
     if arguments.image is None and network:
         raise ChoiceError(f"--{next(iter(network)).replace('_', '-')} needs --image.")

@@ -7,7 +7,7 @@ from pathlib import Path
 import choicelens as cl
 import pandas as pd
 import timm
-from choicelens.nets.recipes import PHOTOGRAPHS
+from choicelens.hybrid.recipes import PHOTOGRAPHS
 from interface_speed import QUIET, SEED, Clock
 from provenance import publish
 
@@ -32,7 +32,7 @@ def main(folder):
         fit = clock(name, work)
         losses[name], prices[name] = fit.score(test)["loss"], fit.params["price"]
 
-    for name in (PHOTOGRAPHS.backbone, RESNET):  # downloading is not timed
+    for name in (PHOTOGRAPHS["backbone"], RESNET):  # downloading is not timed
         timm.create_model(name, pretrained=True)
     os.environ["CHOICELENS_CACHE"] = str(folder / "cache")
     fitted("default, empty cache", data.table)

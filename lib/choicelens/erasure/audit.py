@@ -15,7 +15,7 @@ from choicelens.errors import ChoiceError, bracketed, require_one_of
 from choicelens.estimation.report import Report
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.lmnl import lmnl
-from choicelens.nets.inputs import Inputs
+from choicelens.nets.picture_inputs import picture_views
 from choicelens.orthogonal.findings import WEAK_WIDENING, Findings
 from choicelens.orthogonal.leakage import COMBINATION_ABOVE, WITHHOLD_ABOVE
 
@@ -119,7 +119,7 @@ class Audit:
         for name, values in targets.items():
             order = np.argsort(-np.where(data.available.T, values, -np.inf), None, kind="stable")
             cases, alts = np.unravel_index(order[:examples], values.shape)
-            views = Inputs.prepare(data.take(cases), None, False)[1](torch.arange(len(cases)))
+            views = picture_views(data.take(cases))(torch.arange(len(cases)))
             pictures = views[np.arange(len(cases)), alts % views.shape[1]]
             heats = locator.heat(pictures, heat)[..., locator.names.index(name)]
             shown[name] = (pictures.numpy(), heats.cpu().numpy())

@@ -13,11 +13,13 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns
 from choicelens.errors import ChoiceError
 from choicelens.hybrid.network import Network
+from choicelens.nets.architecture import Architecture
+from choicelens.nets.devices import choose_device, seeded
 from choicelens.nets.inputs import Inputs
-from choicelens.nets.recipes import COMPACT
-from choicelens.nets.training import Schedule, choose_device, seeded, train
+from choicelens.nets.picture_inputs import PictureInputs
+from choicelens.nets.training import Schedule, train
 
-RECIPE = COMPACT.changed({"hidden": (), "batch": 32, "rate": 1e-2})
+ARCHITECTURE = Architecture(hidden=(), shift=1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,15 +66,16 @@ def detector(
     spread[spread == 0] = 1
     targets = torch.tensor((values - mean) / spread, dtype=torch.float32, device=where)
     offered = torch.tensor(data.available.T[..., None], device=where)
-    inputs, views = Inputs.prepare(data, None, RECIPE.whole_scene)
+    inputs, views = PictureInputs.prepare(data)
     cases = torch.arange(len(data))
     with seeded(seed, where):
-        network = Network.untrained(RECIPE, inputs, views, cases, *values.shape[1:]).to(where)
+        sample = views(cases[:: -(-len(cases) // 64)])
+        network = Network(ARCHITECTURE, inputs, values.shape[1], values.shape[2], sample).to(where)
 
         def loss_of(batch: Tensor) -> Tensor:
             return ((network(views(batch)) - targets[batch]) * offered[batch]).square().mean()
 
-        schedule = Schedule(steps, RECIPE.batch, RECIPE.rate, anneal=True)
+        schedule = Schedule(steps, 32, 1e-2, anneal=True)
         train(
             network,
             loss_of,

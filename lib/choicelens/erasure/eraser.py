@@ -13,7 +13,6 @@ from torch import nn
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.images import (
     Box,
-    ImageFiles,
     Images,
     blank_bytes,
     distinct,
@@ -23,6 +22,7 @@ from choicelens.data.images import (
 from choicelens.erasure.fills import GREY, filled, filled_as_in_0_1_0
 from choicelens.erasure.locator import Heat, Locator
 from choicelens.errors import ChoiceError
+from choicelens.nets.treatment import Treated, Treatment
 
 THRESHOLD = 0.25  # of a variable's usual peak of heat
 BATCH_PIXELS = 1_000_000
@@ -45,7 +45,7 @@ class Plan(NamedTuple):
     as_in_0_1_0: bool = False  # that release's fills, which its saved fits must keep
 
 
-class Eraser(nn.Module):
+class Eraser(Treatment):
     """Removes some variables from any picture like those that it was made for.
 
     It looks at nothing but the picture, so a saved fit can erase new ones in the same way.
@@ -139,7 +139,7 @@ class Eraser(nn.Module):
         Parallel(torch.get_num_threads(), "threading")(map(delayed(erase_some), batches))
         files = [images.files[i] for i in np.unique(images.shown)] if from_files(images) else []
         erased = Erased(
-            pixels, shown, images.regions, files, eraser=self, original=images, removed=masks
+            pixels, shown, images.regions, files, treatment=self, original=images, removed=masks
         )
         return replace(data, images=erased)
 
@@ -170,12 +170,17 @@ class Eraser(nn.Module):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Erased(ImageFiles):
+class Erased(Treated):
     """Pictures from which `cl.erase` has removed some variables."""
 
-    eraser: Eraser
+    treatment: Eraser
     original: Images
     removed: np.ndarray  # a mask for each of `decoded`
+
+    @property
+    def eraser(self) -> Eraser:
+        """What erased them, and can erase others in the same way."""
+        return self.treatment
 
     @property
     def variables(self) -> list[str]:

@@ -14,8 +14,9 @@ from choicelens.errors import ChoiceError, listing
 from choicelens.formula.evaluation import Evaluator
 from choicelens.formula.terms import Formula
 from choicelens.formula.variables import Expander
-from choicelens.nets.inputs import Inputs
-from choicelens.nets.training import Schedule, choose_device, has_bfloat16, seeded, train
+from choicelens.nets.devices import choose_device, has_bfloat16, seeded
+from choicelens.nets.picture_inputs import PictureInputs
+from choicelens.nets.training import Schedule, train
 
 Heat = Literal["cam", "gradcam"]
 HEATS: list[Heat] = ["cam", "gradcam"]
@@ -107,7 +108,7 @@ def locate(
     values = (values - values[available].mean(axis=0)) / values[available].std(axis=0).clip(1e-9)
     wanted = torch.tensor(values, dtype=torch.float32, device=where)
     offered = torch.tensor(available[..., None], device=where)
-    inputs, views = Inputs.prepare(data, None, whole_scene=False)
+    inputs, views = PictureInputs.prepare(data)
     cases = torch.arange(len(data))
     with seeded(seed, where):
         shrink = math.ceil(math.sqrt(inputs.shape[1] * inputs.shape[2]) / LARGEST_SIDE)

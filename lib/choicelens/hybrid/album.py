@@ -67,7 +67,8 @@ class Album:
         if scene is None:
             scene = bool((identities[shown] == identities[shown[..., :1]]).all())
         cases, alts = np.nonzero(available)
-        cells, slot = shown[cases, :, alts], alts * scene
+        cells = shown[cases, :, alts]
+        slot = alts if scene else np.zeros_like(alts)
         sources, pictures = [], []
         for column in cells.T:
             _, first, codes = np.unique(identities[column], return_index=True, return_inverse=True)
@@ -89,6 +90,12 @@ class Album:
     def scene(self) -> bool:
         """Whether a picture serves all the alternatives of its case."""
         return self.slots.shape[1] > 1
+
+    def known(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each distinct key, and the unit that it stands for."""
+        available = self.showings.available
+        keys, first = np.unique(self.keys[available], return_index=True)
+        return keys, self.showings.units[available][first]
 
     def by_unit(self, column: int, features: np.ndarray) -> np.ndarray:
         """From a row for each of a column's pictures to a row for each unit.

@@ -1,6 +1,5 @@
-"""The first stage of the orthogonal estimator: a two-headed network for each fold."""
+"""The first stage of the orthogonal estimator: a network with heads r and m for each fold."""
 
-from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -8,138 +7,135 @@ import torch
 from torch import Tensor
 
 from choicelens.errors import ChoiceError
-from choicelens.formula.design import centred
+from choicelens.hybrid.folds import (
+    LEAST_FOLDS,
+    LEAST_PERSONS_A_FOLD,
+    MOST_CHECKS,
+    Split,
+    split,
+    steps_between_checks,
+)
+from choicelens.hybrid.model import Model
 from choicelens.hybrid.network import Network
-from choicelens.hybrid.problem import Model, Objective
-from choicelens.hybrid.projection import refit_control
-from choicelens.nets.recipes import LEAST_FOLDS, LEAST_PERSONS_A_FOLD
-from choicelens.nets.training import Schedule, train
+from choicelens.hybrid.objective import Objective
+from choicelens.hybrid.recipes import Recipe, Training
+from choicelens.nets.devices import Run
+from choicelens.nets.inputs import Shown, Views
+from choicelens.nets.stopping import Best, RunningAverage, Target
+from choicelens.nets.training import train
 
-VALIDATION_EVERY = 8  # one training person in this many is kept back to decide when to stop
 MOST_VALIDATION_CASES = 4000
-MOST_CHECKS = 200
-LEAST_EXPLAINED = 0.25  # keeps progress from being counted against nothing
-SETTLED_BELOW = 0.1  # of variance unexplained: the variable is withheld, so more is no progress
 LEAST_LOSS_GAIN = 5e-4  # the fall in the choice loss that counts as progress
+SETTLED_BELOW = 0.1  # of variance unexplained: the variable is withheld, so more is no progress
+LEAST_EXPLAINED = 0.25  # keeps progress from being counted against nothing
 
 
 class Fold(NamedTuple):
-    """Some cases, and what networks that never saw them say about them."""
+    """Some cases, and two networks that never saw them: the best at r, and the best at m."""
 
-    cases: np.ndarray
+    cases: Tensor
     utility: Network
     control: Network
-    outputs: np.ndarray  # (cases, alternatives, 1 + variables): r, then m, centred in each case
 
 
-def cross_fit(objective: Objective) -> list[Fold]:
-    """Split the persons into folds, and train on the others for each."""
-    problem, folds = objective.problem, objective.problem.recipe.folds
-    places = problem.study.data.shuffled_persons(problem.seed)
-    if places.max() + 1 < folds * LEAST_PERSONS_A_FOLD:
+def cross_fit(
+    objective: Objective, persons: np.ndarray, shown: Shown, recipe: Recipe, run: Run
+) -> list[Fold]:
+    """Deal the persons into folds by their shuffled codes, and train on the others for each."""
+    folds, count = recipe.training.folds, persons.max() + 1
+    if count < folds * LEAST_PERSONS_A_FOLD:
         remedy = "Omit `folds`" if folds > LEAST_FOLDS else "Use `cl.mnl`"
         raise ChoiceError(
-            f"{places.max() + 1} independent choosers are too few to train a network on some and "
+            f"{count} independent choosers are too few to train a network on some and "
             f"check it on others: {folds} folds need {folds * LEAST_PERSONS_A_FOLD}. {remedy}."
         )
-    results = []
+    trained = []
     for fold in range(folds):
-        held_out = places % folds == fold
-        checked = ~held_out & ((places // folds) % VALIDATION_EVERY == fold % VALIDATION_EVERY)
-        cases, validation, training = (
-            torch.tensor(np.flatnonzero(mask)) for mask in (held_out, checked, ~held_out & ~checked)
-        )
-        validation = validation[torch.randperm(len(validation))[:MOST_VALIDATION_CASES]]
-        title = f"Training fold {fold + 1} of {folds}" if problem.progress else None
-        utility, control = _train_heads(objective, training, validation, title)
-        if problem.inputs.learn is None:
-            refit_control(control, objective, cases)
-        r, m = (network.evaluate(problem.views, cases) for network in (utility, control))
-        outputs = torch.cat([r[..., :1], m[..., 1:]], dim=-1).cpu().numpy().astype(float)
-        outputs = centred(outputs, problem.study.available[held_out])
-        results.append(Fold(cases.numpy(), utility, control, outputs))
-    return results
+        cases = split(persons, fold, folds, validated=fold)
+        title = run.title(f"Training fold {fold + 1} of {folds}")
+        trained.append(_train_fold(objective, cases, shown, recipe, title))
+    return trained
 
 
-def _train_heads(
-    objective: Objective, training: Tensor, validation: Tensor, title: str | None
-) -> tuple[Network, Network]:
-    recipe, views = objective.problem.recipe, objective.problem.views
-    model = objective.model(training, outputs=1 + len(objective.scale))
+def _train_fold(
+    objective: Objective, cases: Split, shown: Shown, recipe: Recipe, title: str | None
+) -> Fold:
+    held_out, training, validation = map(torch.from_numpy, cases)
+    validation = validation[torch.randperm(len(validation))[:MOST_VALIDATION_CASES]]
+    model = Model(objective, shown, recipe, training, outputs=1 + len(objective.scale))
 
     def loss_of(batch: Tensor) -> Tensor:
-        outputs = model.network(views(batch))
-        loss, p = objective.choice_loss(outputs, model.beta, batch)
-        loss = loss + objective.violation_loss(model.network, batch)
-        unexplained = objective.unexplained(outputs, p, batch)
-        return loss + recipe.control_weight * unexplained.sum() / max(1, len(unexplained))
+        views = shown.views(batch)
+        outputs = model.network(views)
+        loss, p = objective.choice_loss(outputs[..., 0], model.beta, batch)
+        loss = loss + model.violation_loss(views)
+        unexplained = objective.unexplained(outputs[..., 1:], p, batch)
+        return loss + recipe.training.control_weight * unexplained.sum() / max(1, len(unexplained))
 
-    interval = max(recipe.check_every, len(training) // recipe.batch // 2)
-    watcher = _Watcher(objective, model, validation, interval)
+    interval = steps_between_checks(recipe.training, len(training))
+    average = RunningAverage(model)
+    stopping = EarlyStopping(model.network, recipe.training)
+
+    def finished(step: int) -> bool:
+        # At first the average forgets quickly, so that it does not hold on to the initial weights.
+        average.update(max(2 / (step + 1), 1 / interval))
+        if step % interval:
+            return False
+        losses = _validate(average.module, objective, shown.views, validation)
+        return stopping.should_stop(average.module.network, *losses)
+
     train(
         model,
         loss_of,
         training,
-        Schedule(MOST_CHECKS * interval, recipe.batch, recipe.rate, recipe.weight_decay),
+        recipe.training.schedule(MOST_CHECKS * interval),
         groups=[{"params": [model.beta], "weight_decay": 0}],
-        finished=watcher.finished,
+        finished=finished,
         progress=title,
     )
-    return watcher.utility, watcher.control
+    return Fold(held_out, stopping.utility.module, stopping.control.module)
 
 
-class _Watcher:
+def _validate(
+    model: Model, objective: Objective, views: Views, cases: Tensor
+) -> tuple[float, np.ndarray]:
+    """The choice loss on some cases, and the share of each variable that m leaves unexplained."""
+    outputs = model.network.evaluate(views, cases)
+    choice_loss, _ = objective.choice_loss(outputs[..., 0], model.beta.detach(), cases)
+    # The plain logit's probabilities, or this would move with r when m stands still.
+    unexplained = objective.unexplained(outputs[..., 1:], objective.plain_p[cases], cases)
+    return choice_loss.item(), unexplained.cpu().numpy()
+
+
+class EarlyStopping:
     """Keeps the network at its best for each head, and ends training when neither improves.
 
     The heads peak at different times: r soon starts to memorise noisy choices, while m may go on
-    learning to see. What is judged is a running average of the weights, which is far steadier
-    than the weights themselves, so that a plateau is one.
+    learning to see. A check counts as progress if any of three things has fallen by enough:
+
+    1. the choice loss;
+    2. the unexplained share of any one variable;
+    3. the total of those shares, which alone shows a faint leak that is spread over many.
     """
 
-    def __init__(
-        self, objective: Objective, model: Model, validation: Tensor, interval: int
-    ) -> None:
-        self.objective, self.validation, self.interval = objective, validation, interval
-        self.average = deepcopy(model)
-        self.current, self.averaged = (
-            [t for t in m.state_dict().values() if t.is_floating_point()]
-            for m in (model, self.average)
-        )
-        self.utility = self.control = model.network
-        self.best_loss = self.best_unexplained = np.inf
-        self.loss_to_beat, self.unexplained_to_beat = np.inf, np.full(len(objective.scale), np.inf)
-        self.total_to_beat, self.idle_checks = np.inf, 0
+    def __init__(self, network: Network, training: Training) -> None:
+        self.utility = Best(network)
+        self.control = Best(network)
+        self._training = training
+        self._choice, self._each, self._total = Target(), Target(), Target()
+        self._idle_checks = 0
 
-    def finished(self, step: int) -> bool:
-        torch._foreach_lerp_(self.averaged, self.current, max(2 / (step + 1), 1 / self.interval))
-        if step % self.interval:
-            return False
-        objective, recipe = self.objective, self.objective.problem.recipe
-        network = self.average.network
-        outputs = network.evaluate(objective.problem.views, self.validation)
-        choice_loss, _ = objective.choice_loss(outputs, self.average.beta.detach(), self.validation)
-        loss = choice_loss.item()
-        # Fixed weights here, or the score would move with r when m stands still.
-        unexplained = (
-            objective.unexplained(outputs, objective.p[self.validation], self.validation)
-            .cpu()
-            .numpy()
-        )
+    def should_stop(self, network: Network, choice_loss: float, unexplained: np.ndarray) -> bool:
+        """Take note of one check, and say whether `patience` of them have shown no progress."""
+        self.utility.offer(network, choice_loss)
+        self.control.offer(network, unexplained.sum())
+        least_gain = self._training.least_gain
         unsettled = unexplained.clip(min=SETTLED_BELOW)
-        if loss < self.best_loss:
-            self.best_loss, self.utility = loss, deepcopy(network)
-        if unexplained.sum() < self.best_unexplained:
-            self.best_unexplained, self.control = unexplained.sum(), deepcopy(network)
-        self.idle_checks += 1
-        if loss < self.loss_to_beat:
-            self.loss_to_beat, self.idle_checks = loss - LEAST_LOSS_GAIN, 0
-        # A faint leak, spread over many variables, shows only in their total.
-        if (total := unsettled.sum()) < self.total_to_beat:
-            gain = 2 * recipe.least_gain * max(len(unexplained) - total, LEAST_EXPLAINED)
-            self.total_to_beat, self.idle_checks = total - gain, 0
-        if (better := unsettled < self.unexplained_to_beat).any():
-            self.unexplained_to_beat[better], self.idle_checks = (
-                unsettled[better] - recipe.least_gain,
-                0,
-            )
-        return self.idle_checks >= recipe.patience
+        explained = max(len(unsettled) - unsettled.sum(), LEAST_EXPLAINED)
+        progress = [
+            self._choice.beaten_by(choice_loss, LEAST_LOSS_GAIN),
+            self._each.beaten_by(unsettled, least_gain),
+            self._total.beaten_by(unsettled.sum(), 2 * least_gain * explained),
+        ]
+        self._idle_checks = 0 if any(progress) else self._idle_checks + 1
+        return self._idle_checks >= self._training.patience

@@ -1,7 +1,7 @@
 """The part of a fitted utility that is linear in features of pictures or of table columns."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,9 @@ import torch
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.hybrid.picture_features import PictureFeatures
-from choicelens.nets.inputs import Inputs
-from choicelens.nets.recipes import Recipe
+from choicelens.hybrid.utility import Term
+from choicelens.nets.inputs import Inputs, Saved
+from choicelens.orthogonal.feature_reader import FeatureReading
 from choicelens.orthogonal.showings import Showings
 from choicelens.orthogonal.table_features import TableFeatures
 
@@ -18,7 +19,7 @@ ARRAYS = ("coefficients", "offsets", "known_keys", "known_utilities")
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureTerm:
+class FeatureTerm(Term):
     """What the feature reader adds to each utility, and to the guess at x.
 
     Attributes
@@ -39,8 +40,29 @@ class FeatureTerm:
     known_keys: np.ndarray
     known_utilities: np.ndarray
 
+    @classmethod
+    def of(
+        cls,
+        features: PictureFeatures | TableFeatures,
+        read: FeatureReading,
+        mix: np.ndarray,
+        offsets: np.ndarray,
+        *,
+        guessed: np.ndarray | bool,
+    ) -> Self:
+        """The term of a reading whose r and m the second stage has weighted by `mix`.
+
+        It guesses at the variables that `guessed` marks, and knows no picture yet.
+        """
+        to_x = read.coefficients[:, 1:] * guessed
+        coefficients = np.column_stack([read.coefficients @ mix, to_x])
+        return cls(features, coefficients, offsets * guessed, np.zeros(0, np.int64), np.zeros(0))
+
+    @property
+    def columns(self) -> list[str]:
+        return self.features.columns if isinstance(self.features, PictureFeatures) else []
+
     def __call__(self, data: ChoiceData, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
-        """The (cases, alternatives) utilities, and the (cases, alternatives, variables) guess."""
         available = data.available.T
         places = np.full(available.shape, -1)
         if isinstance(self.features, TableFeatures):
@@ -56,22 +78,17 @@ class FeatureTerm:
         utilities[places >= 0] = self.known_utilities[places[places >= 0]]
         return utilities, outputs[..., 1:] + self.offsets
 
-    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """Values for JSON, and arrays."""
+    def stored(self) -> Saved:
         arrays = {name: getattr(self, name) for name in ARRAYS}
         if isinstance(self.features, TableFeatures):
-            return {"table": asdict(self.features)}, arrays
+            return {"term": {"table": asdict(self.features)}}, arrays
         values, more = self.features.stored()
-        return {"pictures": values}, arrays | more
+        return {"term": {"pictures": values}}, arrays | more
 
     @classmethod
-    def restored(
-        cls, values: dict[str, Any], arrays: dict[str, np.ndarray], recipe: Recipe
-    ) -> Self:
-        """The inverse of `stored`."""
-        features = (
-            TableFeatures(**values["table"])
-            if "table" in values
-            else PictureFeatures.restored(values["pictures"], arrays, recipe)
-        )
-        return cls(features, *(arrays[name] for name in ARRAYS))
+    def restored(cls, saved: Saved, inputs: Inputs, device: torch.device) -> Self:
+        values, arrays = saved
+        own = [arrays[name] for name in ARRAYS]
+        if "table" in values["term"]:
+            return cls(TableFeatures(**values["term"]["table"]), *own)
+        return cls(PictureFeatures.restored((values["term"]["pictures"], arrays), device), *own)

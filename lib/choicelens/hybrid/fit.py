@@ -1,6 +1,5 @@
 """HybridFit: the result of `cl.lmnl`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NoReturn, Self
 
@@ -10,22 +9,18 @@ from scipy.special import bdtrc
 
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
-from choicelens.erasure.eraser import Erased
 from choicelens.errors import ChoiceError, IdentificationError, listing
-from choicelens.estimation.covariance import Variance
 from choicelens.estimation.effects import Response
 from choicelens.estimation.fit import Fit, NewData, Predictor
-from choicelens.estimation.fitting import shared_fields
 from choicelens.estimation.report import Report
 from choicelens.estimation.sample import Input
 from choicelens.estimation.scenario import Scenario
 from choicelens.estimation.storage import Stored
 from choicelens.formula.design import centred
 from choicelens.formula.terms import Formula
-from choicelens.hybrid.alignment import aligned, moved_back
-from choicelens.hybrid.feature_term import FeatureTerm
-from choicelens.hybrid.problem import Problem
-from choicelens.hybrid.utility import Member, Utility
+from choicelens.hybrid.utility import Utility
+from choicelens.nets.devices import choose_device
+from choicelens.orthogonal.alignment import aligned, moved_back
 from choicelens.orthogonal.findings import Findings
 
 # Like data have an unusual residual x - m in one case in a hundred. Data are refused if they have
@@ -36,65 +31,38 @@ REFITTED = "{}, refitted"
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class HybridFit(Fit):
-    """A fitted L-MNL. The network absorbs the constants, so they are not among `params`."""
+    """A fitted L-MNL. The network absorbs the constants, so they are not among `params`.
+
+    It has all the attributes and methods of `Fit`.
+
+    Attributes
+    ----------
+    method : str
+        The estimator.
+    revealed : pandas.Series
+        Each variable's R² on the readers' outputs for the orthogonal method, on the network's own
+        detections for the two baselines, and NaN for the plain joint one.
+    refitted : HybridFit or None
+        For a joint method, the fit whose beta is maximised exactly with the network held fixed.
+    findings : Findings or None
+        For the orthogonal method, what it measured of its own identification. `cl.audit` shows it.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> data = cl.simulate.confounded(300)
+    >>> fit = cl.lmnl("price", data, learn="style", method="joint", epochs=2, progress=False)
+    >>> fit.refitted.method
+    'joint, refitted'
+    """
 
     model: ClassVar[str] = "Learning MNL"
 
     method: str
-    # Each variable's R² on the readers' outputs for the orthogonal method, on the network's own
-    # detections for the two baselines, and NaN for the plain joint one.
     revealed: pd.Series
-    refitted: "HybridFit | None" = None  # of a joint fit: beta maximised with the network fixed
-    findings: Findings | None = None  # of the orthogonal method
+    refitted: "HybridFit | None" = None
+    findings: Findings | None = None
     _utility: Utility
-
-    @classmethod
-    def assemble(
-        cls,
-        problem: Problem,
-        *,
-        method: str,
-        beta: np.ndarray,
-        variance: Variance,
-        llf: float,
-        constants: np.ndarray,
-        members: Sequence[Member] = (),
-        term: FeatureTerm | None = None,
-        revealed: np.ndarray | float = np.nan,
-        withheld: np.ndarray | bool = False,
-        usual_residuals: np.ndarray | float = 0.0,
-        findings: Findings | None = None,
-    ) -> Self:
-        """Build the result of an estimator, blanking what it withholds."""
-        linear, ones = problem.study.likelihood.design.slopes, np.ones(len(beta))
-        shown = np.where(withheld, np.nan, ones)
-        variance = variance._replace(matrix=variance.matrix * np.outer(shown, shown))
-        fields = shared_fields(
-            problem.specification,
-            problem.study.data,
-            pd.Series(beta * shown, linear),
-            variance,
-            problem.study.cov_type,
-            llf,
-        )
-        images = problem.study.data.images if problem.inputs.learn is None else None
-        return cls(
-            **fields,
-            method=method,
-            revealed=pd.Series(revealed * ones, index=fields["params"].index, name="revealed"),
-            _utility=Utility(
-                problem.recipe,
-                problem.inputs,
-                list(members),
-                beta,
-                constants,
-                usual_residuals * ones,
-                images.eraser if isinstance(images, Erased) else None,
-                problem.frozen,
-                term,
-            ),
-            findings=findings,
-        )
 
     @property
     def allowance(self) -> pd.Series:
@@ -116,14 +84,16 @@ class HybridFit(Fit):
 
         It is missing for table columns and drawn scenes, and for the joint methods.
         """
-        return pd.Series(self.findings and self.findings.designs, self.params.index, name="design")
+        designs = None if self.findings is None else self.findings.designs
+        return pd.Series(designs, self.params.index, name="design")
 
     def summary(self) -> Report:
         """The estimates with and without the readers, and what each interval assumes."""
         report = super().summary()
         if self.findings is None or self.findings.plain is None:
             return report
-        table, seen = report.table.copy(), "pictures" if self._reads_pictures else "learn"
+        table = report.table.copy()
+        seen = "pictures" if self._utility.inputs.reads_pictures else "learn"
         table.insert(0, f"without {seen}", [f"{x:#.4g}" for x in self.findings.plain])
         if self.findings.multiple:
             shown = self.allowance.map(lambda x: f"{x:+#.3g}" if x else "0")
@@ -138,10 +108,6 @@ class HybridFit(Fit):
         return self.findings is not None
 
     @property
-    def _reads_pictures(self) -> bool:
-        return self._utility.inputs.learn is None
-
-    @property
     def aic(self) -> float:
         """NaN: a network's parameters cannot be counted as a logit's are."""
         return np.nan
@@ -152,34 +118,100 @@ class HybridFit(Fit):
         return np.nan
 
     def share_intervals(self, *args: Any, **options: Any) -> NoReturn:
-        """Not available: the network's own uncertainty is not known."""
+        """Refuse to give intervals for the shares, since the network's uncertainty is not known.
+
+        Parameters
+        ----------
+        *args, **options : any
+            Those of `Fit.share_intervals`.
+
+        Raises
+        ------
+        ChoiceError
+            Always.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> data = cl.simulate.confounded(300)
+        >>> fit = cl.lmnl("price", data, learn="style", method="joint", epochs=2, progress=False)
+        >>> fit.share_intervals()
+        Traceback (most recent call last):
+        choicelens.errors.ChoiceError: An L-MNL's shares have no intervals, ...
+        """
         raise ChoiceError(
             "An L-MNL's shares have no intervals, since the network's own uncertainty is unknown. "
             "Use `shares`, and refit on resampled persons to see how they vary."
         )
 
     def as_seen(self, new: NewData = None) -> ChoiceData:
-        """The data as the network sees them: erased, if the fitted pictures were."""
+        """Give the data as the network sees them: erased, if the fitted pictures were.
+
+        Parameters
+        ----------
+        new : ChoiceData, DataFrame or path, optional
+            The cases to use, by default the fitted ones. A table is laid out like the fitted one.
+
+        Returns
+        -------
+        ChoiceData
+            The same cases. Those read from a table have no choices.
+
+        Raises
+        ------
+        ChoiceError
+            If the data cannot be read as the fitted ones were.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> data = cl.simulate.confounded(300)
+        >>> fit = cl.lmnl("price", data, learn="style", method="joint", epochs=2, progress=False)
+        >>> len(fit.as_seen(data.table.head(10)))
+        5
+        """
         return self._utility.as_seen(self._usable(self._read(new, choice=None)))
 
     def neural_term(self, new: NewData = None, *, long: bool = False) -> Any:
-        """What the network adds to each utility, cases by alternatives.
+        """Give what the network adds to each utility.
 
         Only differences within a case mean anything, so each case's mean is taken off. The effect
         of a withheld variable cannot be told from the network's, and so is included.
-        """
-        data, term = self._neural_term(new)
-        return data.by_row(term).rename("neural_term") if long else data.by_alternative(term)
 
-    def _neural_term(self, new: NewData) -> tuple[ChoiceData, np.ndarray]:
-        """The aligned data, and their (slots, cases) term."""
+        Parameters
+        ----------
+        new : ChoiceData, DataFrame or path, optional
+            The cases to use, by default the fitted ones. A table is laid out like the fitted one.
+        long : bool, default False
+            Give a row for each case and available alternative, which suits a large catalogue.
+
+        Returns
+        -------
+        pandas.DataFrame, or with `long` a Series
+            Cases by alternatives.
+
+        Raises
+        ------
+        ChoiceError
+            If the data cannot be read as the fitted ones were, or have a new alternative.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> data = cl.simulate.confounded(300)
+        >>> fit = cl.lmnl("price", data, learn="style", method="joint", epochs=2, progress=False)
+        >>> term = fit.neural_term()
+        >>> term.shape, bool(term.sum(axis=1).abs().max() < 1e-9)
+        ((300, 2), True)
+        """
         data = self._aligned(self._scenario(new, None, None, ()).data)
         term, _ = self._utility(self._variables(data) * ~self.identified.to_numpy(), data)
-        return data, centred(term[..., None], data.available.T)[..., 0].T
+        term = centred(term[..., None], data.available.T)[..., 0].T
+        return data.by_row(term).rename("neural_term") if long else data.by_alternative(term)
 
     def _notes(self) -> list[str]:
         seen, remedy = "images", "Erase such a variable from them (`cl.erase`, or `--erase`)"
-        if not self._reads_pictures:
+        if not self._utility.inputs.reads_pictures:
             seen, remedy = "inputs", "Take what reveals such a variable out of `learn`"
         elif len(self.layout.image_columns) > 1:
             remedy = "Leave out the picture that shows such a variable (`cl.audit` names it)"
@@ -196,8 +228,7 @@ class HybridFit(Fit):
 
     @property
     def _formula(self) -> Formula:
-        learned = self._utility.inputs.formula
-        return super()._formula if learned is None else super()._formula.including(learned)
+        return self._utility.inputs.with_terms(super()._formula)
 
     @property
     def _network_columns(self) -> list[str]:
@@ -238,9 +269,8 @@ class HybridFit(Fit):
     def _require_like_data(self, residuals: np.ndarray) -> None:
         """Refuse data in which a withheld variable no longer follows the network's input."""
         unusual = (np.abs(residuals).max(axis=1) > self._utility.usual_residuals).sum(axis=0)
-        parted = ~self.identified & (
-            bdtrc(unusual - 1, len(residuals), UNUSUAL_RATE) < UNUSUAL_ODDS
-        )
+        chances = bdtrc(unusual - 1, len(residuals), UNUSUAL_RATE)  # of so many, or more
+        parted = ~self.identified & (chances < UNUSUAL_ODDS)
         if parted.any():
             raise IdentificationError(
                 f"In these data {listing(self.params.index[parted])} no longer matches what the "
@@ -253,9 +283,10 @@ class HybridFit(Fit):
             "method": self.method,
             "utility": utility,
             "revealed": self.revealed.dropna().tolist(),
-            "findings": self.findings and vars(self.findings),
+            "findings": None if self.findings is None else vars(self.findings),
         }
-        if (refit := self.refitted) is not None:
+        refit = self.refitted
+        if refit is not None:
             extra["refitted"] = {
                 "llf": refit.llf,
                 "beta": refit._utility.beta,
@@ -268,17 +299,19 @@ class HybridFit(Fit):
     @classmethod
     def _restored(cls, stored: Stored, device: str | None) -> Self:
         _, fields, extra, arrays = stored
-        index, utility = fields["params"].index, Utility.restored(extra["utility"], arrays)
+        index = fields["params"].index
+        utility = Utility.restored((extra["utility"], arrays), choose_device(device))
         revealed = pd.Series(extra["revealed"] or np.nan, index=index, name="revealed")
         findings = extra.get("findings")
         if leak := extra.get("leak"):  # format 1, which had no designs and no allowance
             findings = {"leak": [*leak, leak[-1]], "revealed": revealed}
             findings |= {"withheld": fields["params"].isna(), "allowance": np.zeros(len(index))}
-        findings = findings and Findings.restored(findings)
+        findings = Findings.restored(findings) if findings else None
         fit = cls(
             **fields, method=extra["method"], revealed=revealed, findings=findings, _utility=utility
         )
-        if (refit := extra.get("refitted")) is None:
+        refit = extra.get("refitted")
+        if refit is None:
             return fit
         beta, constants = np.array(refit["beta"]), np.array(refit["constants"])
         refitted = replace(

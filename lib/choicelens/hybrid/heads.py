@@ -4,10 +4,12 @@ The baselines are from Sifringer and Alahi (2023), section 4.3, with their weigh
 keep the table's variables out of the neural term by architecture alone.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.distributions import Normal, kl_divergence
 
-from choicelens.hybrid.problem import Objective
+from choicelens.hybrid.objective import Objective
 
 DETECTION_WEIGHT = 10.0
 SECOND_CHOICE_WEIGHT = TIE_WEIGHT = 1.0
@@ -20,7 +22,7 @@ class Head(nn.Module):
 
     outputs = 1
 
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, *, preload: bool) -> None:
         super().__init__()
         self.objective = objective
         self.betas = nn.ParameterList()  # trained at beta's rate
@@ -35,7 +37,18 @@ class Head(nn.Module):
 
     def forward(self, outputs: Tensor, beta: Tensor, cases: Tensor) -> Tensor:
         """The loss."""
-        return self.objective.choice_loss(outputs @ self.mix()[:, None], beta, cases)[0]
+        r = (outputs @ self.mix()[:, None])[..., 0]
+        loss, _ = self.objective.choice_loss(r, beta, cases)
+        return loss
+
+    def revealed(self, outputs: Tensor) -> np.ndarray | float:
+        """Each variable's R² on what is detected in all the cases, or NaN if nothing is."""
+        detected = self.detected(outputs)
+        if detected is None:
+            return np.nan
+        missed = self.objective.missed(detected, torch.arange(len(outputs))).square()
+        unexplained = missed.sum(dim=(0, 1)) / self.objective.x.square().sum(dim=(0, 1))
+        return (1 - unexplained).clamp(min=0).cpu().numpy().astype(float)
 
     def _detection_loss(self, detected: Tensor, cases: Tensor) -> Tensor:
         return self.objective.missed(detected, cases).square().mean()
@@ -47,20 +60,21 @@ class LatentHead(Head):
     A second logit chooses from those outputs alone, with coefficients tied to beta.
     """
 
-    def __init__(self, objective: Objective) -> None:
-        super().__init__(objective)
+    def __init__(self, objective: Objective, *, preload: bool) -> None:
+        super().__init__(objective, preload=preload)
         self.outputs = 1 + len(objective.scale)
-        self.betas.append(objective.preloaded * objective.problem.recipe.preload)
+        self.betas.append(objective.plain_beta.clone() if preload else 0 * objective.plain_beta)
         self.residual_weight = nn.Parameter(torch.ones(()))
 
     def detected(self, outputs: Tensor) -> Tensor:
         return outputs[..., 1:]
 
     def forward(self, outputs: Tensor, beta: Tensor, cases: Tensor) -> Tensor:
-        (image_beta,), detected = self.betas, self.detected(outputs)
+        (image_beta,) = self.betas
+        detected = self.detected(outputs)
         # No choice loss reaches the detections, or they would turn into utilities themselves.
         second = detected.detach() @ image_beta + self.residual_weight * outputs[..., 0]
-        second_loss, _ = self.objective.choice_loss(second[..., None], 0 * beta.detach(), cases)
+        second_loss, _ = self.objective.choice_loss(second, torch.zeros_like(beta), cases)
         return (
             super().forward(outputs, beta, cases)
             + DETECTION_WEIGHT * self._detection_loss(detected, cases)
@@ -75,8 +89,8 @@ class SlicedHead(Head):
     Its first slice makes the neural term, and the rest must reproduce x.
     """
 
-    def __init__(self, objective: Objective) -> None:
-        super().__init__(objective)
+    def __init__(self, objective: Objective, *, preload: bool) -> None:
+        super().__init__(objective, preload=preload)
         variables = len(objective.scale)
         self.latent = 2 * SLICE + variables
         self.outputs = 2 * self.latent
@@ -101,7 +115,9 @@ class SlicedHead(Head):
 
 def divergence(mean: Tensor, log_spread: Tensor) -> Tensor:
     """KL(latent space, standard normal). Equation 14, as printed, is its negative."""
-    return (mean.square() + (2 * log_spread).exp() - 1 - 2 * log_spread).sum(dim=-1) / 2
+    # Unchecked, so that the training loop is the one to report a loss that is not finite.
+    latent = Normal(mean, log_spread.exp(), validate_args=False)
+    return kl_divergence(latent, Normal(0.0, 1.0)).sum(dim=-1)
 
 
 HEADS: dict[str, type[Head]] = {"joint": Head, "latent": LatentHead, "vae": SlicedHead}

@@ -10,20 +10,23 @@ import torch
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.images import from_files
 from choicelens.errors import ChoiceError
-from choicelens.estimation.covariance import CovType, choose_cov_type
+from choicelens.estimation.covariance import CovType
 from choicelens.estimation.fitting import usable_cases
 from choicelens.formula.variables import complete_cases
-from choicelens.hybrid.alignment import specify_for_network
+from choicelens.hybrid.case_readers import fit_scenes, fit_table
 from choicelens.hybrid.embeddings import Embeddings
 from choicelens.hybrid.fit import HybridFit
-from choicelens.hybrid.frozen import FrozenBackbone
+from choicelens.hybrid.folds import LEAST_FOLDS, LEAST_PERSONS_A_FOLD
 from choicelens.hybrid.joint import fit_joint
-from choicelens.hybrid.orthogonal import fit_cases, fit_pictures
-from choicelens.hybrid.problem import CaseProblem, Problem
+from choicelens.hybrid.picture_reader import fit_pictures
 from choicelens.hybrid.ramps import with_monotone
-from choicelens.hybrid.recipe_choice import Kind, choose_recipe, suited_to_cases
-from choicelens.nets.inputs import Inputs, as_terms, learned_formula
-from choicelens.nets.training import choose_device, seeded
+from choicelens.hybrid.recipes import Recipe
+from choicelens.hybrid.settings import InputKind, choose_recipe, refuse_idle
+from choicelens.nets.devices import Run, choose_device, seeded
+from choicelens.nets.frozen import FrozenInputs
+from choicelens.nets.inputs import Shown
+from choicelens.nets.picture_inputs import PictureInputs
+from choicelens.nets.table_inputs import TableInputs, as_terms, learned_formula
 from choicelens.orthogonal.study import Study
 
 
@@ -54,8 +57,9 @@ def lmnl(
     formula : str
         As in `cl.mnl`.
     data : ChoiceData
-    base : optional
-        The alternative whose chooser's coefficients are zero.
+        The cases, with their choices and any pictures.
+    base : alternative, optional
+        The one whose chooser's coefficients are zero, as in `cl.mnl`.
     learn : str or list of str, optional
         Columns to read in place of pictures. `"C(zone)"` treats numbers as categories.
     embeddings : pandas.DataFrame, optional
@@ -73,21 +77,112 @@ def lmnl(
     cov : {"classical", "robust", "cluster"}, optional
         As in `cl.mnl`.
     seed : int, default 0
-        Of the folds and the networks.
-    device : {"cpu", "cuda"}, optional
-        By default a CUDA GPU, if there is one.
+        It draws the folds and the networks.
+    device : {"cpu", "cuda", "cuda:N"}, optional
+        By default it is a CUDA GPU, if there is one that the installed torch can use.
     progress : bool, default True
-    **settings
-        Fields of `hybrid.recipes.Recipe`, such as `backbone="compact"` or `allowance=2`.
+        Whether to show progress bars.
+    **settings : optional
+        Any of those under Other Parameters. One that would have no effect is refused.
 
     Returns
     -------
     HybridFit
+        The estimates, and the means to predict with them.
+
+    Other Parameters
+    ----------------
+    backbone : str or path
+        `"compact"`, a timm name, or a folder of timm weights. A name with a tag, such as
+        `"resnet18.a1_in1k"`, is pretrained.
+    frozen : bool
+        Keep a pretrained backbone as it is, and compute each picture's features once.
+    resolution : int, 32 to 1024
+        A frozen backbone reads files at about this size squared. By default it suits the backbone.
+    whole_scene : bool
+        Read a scene at once, even if it declares a region for each alternative.
+    hidden : int or sequence of int
+        The units of each layer between the backbone and the heads.
+    skip : bool
+        Whether the heads also see what enters those layers.
+    context : bool
+        Whether those layers also see the mean over the case's alternatives.
+    smooth : bool
+        Use GELU units in those layers, in place of ReLU.
+    dropout : float, 0 to below 1, default 0
+        The share of those units that each step of training drops.
+    shift : int, 0 or more
+        Training pictures are moved by up to this many pixels.
+    bfloat16 : bool, default True
+        Let a backbone use it, where that pays and the hardware has it.
+    batch : int, 1 or more
+        The cases, or pictures, in each step.
+    rate : float, above 0
+        Adam's learning rate.
+    weight_decay : float, 0 or more
+        AdamW's decay of the network's weights.
+    monotone_by : {"construction", "pointwise"}, default "construction"
+        How `monotone` is enforced. The point-wise penalty guarantees nothing.
+    monotone_weight : float, 0 or more, default 1
+        The weight of that penalty.
+    epochs : int, 1 or more, default 15
+        The passes over the data that a joint method makes.
+    beta_rate : float, 0 or more
+        Beta's learning rate in a joint method, as a multiple of `rate`.
+    preload : bool, default True
+        Start a joint method's beta at the MNL's estimates, and not at zero.
+    anneal : bool
+        Warm a joint method's rate up, and then lower it to zero.
+    folds : int, 2 or more
+        The folds of cross-fitting. By default there are fewer if a fold would lack 20 persons.
+    control_weight : float, 0 or more
+        The weight of predicting x, against that of predicting the choices.
+    check_every : int, 1 or more, default 50
+        The least number of steps between checks on the validation cases.
+    patience : int, 1 or more
+        The checks without progress after which training ends.
+    least_gain : float, 0 or more
+        The rise in a variable's R² that counts as progress.
+    allowance : float, 0 or more
+        The multiple of the default bound on bias by which the intervals are extended. It is 1 for
+        picture files and embeddings, and otherwise 0.
 
     Raises
     ------
     ChoiceError
         If the input or a setting cannot be used, or pretrained weights cannot be had.
+    ConvergenceError
+        If the training loss stops being finite, or as in `cl.mnl`.
+    IdentificationError
+        If the formula's own logit is not identified, as in `cl.mnl`.
+
+    Notes
+    -----
+    The other defaults depend on what is read. "Joint" is a joint method with the compact network,
+    "large" another backbone that is trained, and "frozen" one that is not, on drawn scenes or with
+    a joint method. The default method reads picture files with the frozen
+    `"vit_small_patch14_dinov2.lvd142m"`, beside a network with the defaults of scenes.
+
+    ============== ====== ======= ======= ===== ======== ========
+    setting        learn  scenes  joint   large frozen   paper
+    ============== ====== ======= ======= ===== ======== ========
+    backbone       -      compact compact -     resnet18 resnet18
+    whole_scene    -      False   False   False False    True
+    hidden         64, 64 64      64      64    64       none
+    skip           True   True    False   True  True     -
+    context        False  True    False   False True     -
+    smooth         True   False   False   False False    -
+    shift          -      1       3       3     -        0
+    batch          128    64      64      64    64       192
+    rate           0.02   0.005   0.003   3e-4  0.001    1e-4
+    weight_decay   0.5    0.2     0       0.2   1        0
+    beta_rate      1      -       20      100   50       20
+    anneal         True   -       True    True  True     False
+    folds          5      2       -       2     2        2
+    control_weight 1      20      -       20    20       1
+    patience       4      4       -       6     4        6
+    least_gain     0.001  0.02    -       0.01  0.02     0.01
+    ============== ====== ======= ======= ===== ======== ========
 
     Examples
     --------
@@ -99,45 +194,32 @@ def lmnl(
     """
     data = usable_cases(formula, data)
     kind = _kind(data, learn, embeddings)
-    terms = None if learn is None else as_terms(learn, data)
-    if terms is not None:
+    terms = [] if learn is None else as_terms(learn, data)
+    if kind == "table":
         data = complete_cases(learned_formula(terms), data)
     recipe = choose_recipe(profile, method, kind, settings)
-    data, specification, likelihood = specify_for_network(formula, data, base, pictures=not terms)
-    study, where = Study(data, likelihood, choose_cov_type(data, cov)), choose_device(device)
-    if monotone and method in ("latent", "vae"):
-        raise ChoiceError('`monotone` needs `method="orthogonal"` or `method="joint"`.')
-    if monotone and learn is None:
-        raise ChoiceError("A monotone column must be listed in `learn`.")
-    if not monotone and "monotone_by" in settings:
-        raise ChoiceError("`monotone_by` needs `monotone`, to name the columns.")
-    if "monotone_weight" in settings and recipe.monotone_by != "pointwise":
-        raise ChoiceError('`monotone_weight` applies only to `monotone_by="pointwise"`.')
-    if method == "orthogonal" and kind in ("files", "embeddings"):
-        own = None if embeddings is None else Embeddings.checked(embeddings, data)
-        pictures = Inputs(learn=None, whole_scene=False, state={}, shape=[])
-        with seeded(seed, where):
-            return fit_pictures(
-                Problem(study, specification, recipe, pictures, where, seed, progress), own
-            )
-
-    inputs, views = Inputs.prepare(data, terms, recipe.whole_scene)
-    recipe = suited_to_cases(recipe, settings, data, views=inputs.shape[0])
-    if monotone:
-        inputs = with_monotone(inputs, views, monotone, formula, data)
-    with seeded(seed, where):
-        frozen = None
-        if recipe.frozen:
-            frozen = FrozenBackbone(recipe, inputs.shape, views(torch.arange(len(data))[:16]))
-            views = frozen.to(where)(data, inputs, standardise_anew=True)
-            inputs = replace(inputs, features=frozen.encoder.width)
-        problem = CaseProblem(
-            study, specification, recipe, inputs, where, seed, progress, frozen, views=views
-        )
-        return fit_cases(problem) if method == "orthogonal" else fit_joint(problem, method)
+    study = Study.of(formula, data, base, cov, pictures=kind != "table")
+    run = Run(choose_device(device), seed, progress)
+    _check_monotone(monotone, method, kind, settings)
+    with seeded(seed, run.device):
+        if method == "orthogonal" and kind in ("files", "embeddings"):
+            own = Embeddings.checked(embeddings, study.data) if kind == "embeddings" else None
+            return fit_pictures(study, own, recipe, run)
+        if kind == "table":
+            shown = _show_columns(study, terms, monotone)
+        else:
+            shown = _show_pictures(study.data, recipe, run.device)
+        if shown.inputs.one_view:
+            refuse_idle({"context"}, settings, "one input serves all the alternatives of a case")
+        if method != "orthogonal":
+            return fit_joint(study, shown, recipe, run, method)
+        if "folds" not in settings:
+            recipe = _with_folds_for(study.data, recipe)
+        fit_cases = fit_table if kind == "table" else fit_scenes
+        return fit_cases(study, shown, recipe, run)
 
 
-def _kind(data: ChoiceData, learn: object, embeddings: object) -> Kind:
+def _kind(data: ChoiceData, learn: object, embeddings: object) -> InputKind:
     if learn is not None and embeddings is not None:
         raise ChoiceError("Give `learn` or `embeddings`, and not both.")
     if learn is not None:
@@ -145,3 +227,36 @@ def _kind(data: ChoiceData, learn: object, embeddings: object) -> Kind:
     if embeddings is not None:
         return "embeddings"
     return "files" if from_files(data.images) else "scenes"
+
+
+def _check_monotone(
+    monotone: Mapping[str, int] | None, method: str, kind: InputKind, settings: dict[str, Any]
+) -> None:
+    if monotone and method in ("latent", "vae"):
+        raise ChoiceError('`monotone` needs `method="orthogonal"` or `method="joint"`.')
+    if monotone and kind != "table":
+        raise ChoiceError("A monotone column must be listed in `learn`.")
+    if not monotone and "monotone_by" in settings:
+        raise ChoiceError("`monotone_by` needs `monotone`, to name the columns.")
+    if "monotone_weight" in settings and settings.get("monotone_by") != "pointwise":
+        raise ChoiceError('`monotone_weight` applies only to `monotone_by="pointwise"`.')
+
+
+def _show_columns(study: Study, terms: list[str], monotone: Mapping[str, int] | None) -> Shown:
+    inputs, views = TableInputs.prepare(study.data, terms)
+    if monotone:
+        inputs = with_monotone(inputs, views, monotone, study.specification.formula, study.data)
+    return Shown(inputs, views)
+
+
+def _show_pictures(data: ChoiceData, recipe: Recipe, device: torch.device) -> Shown:
+    if recipe.architecture.frozen:
+        return Shown(*FrozenInputs.prepare(data, recipe.architecture, device))
+    return Shown(*PictureInputs.prepare(data, whole_scene=recipe.architecture.whole_scene))
+
+
+def _with_folds_for(data: ChoiceData, recipe: Recipe) -> Recipe:
+    """The recipe with no more folds than the persons allow."""
+    persons = int(data.shuffled_persons(seed=0).max()) + 1
+    folds = min(recipe.training.folds, max(LEAST_FOLDS, persons // LEAST_PERSONS_A_FOLD))
+    return recipe._replace(training=replace(recipe.training, folds=folds))

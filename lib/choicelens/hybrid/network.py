@@ -1,26 +1,24 @@
 """The network of an L-MNL: an encoder, hidden layers, and heads that score each alternative."""
 
-import math
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from choicelens.hybrid.ramps import Ramps
+from choicelens.nets.architecture import Architecture
 from choicelens.nets.backbones import encoder
 from choicelens.nets.inputs import Inputs, Views
-from choicelens.nets.recipes import Recipe
 
 EVALUATION_VALUES = 1_500_000  # inputs in one forward pass
-SAMPLE_CASES = 64
 
 
-def hidden_layers(recipe: Recipe, widths: list[int]) -> nn.Sequential:
-    """Dense layers from the first width to the last, with the recipe's units and dropout."""
+def hidden_layers(architecture: Architecture, widths: list[int]) -> nn.Sequential:
+    """Dense layers from the first width to the last, with the architecture's units and dropout."""
     layers = nn.Sequential()
     for into, out in pairwise(widths):
-        activation = nn.GELU() if recipe.smooth else nn.ReLU()
-        layers.extend([nn.Linear(into, out), activation, nn.Dropout(recipe.dropout)])
+        activation = nn.GELU() if architecture.smooth else nn.ReLU()
+        layers.extend([nn.Linear(into, out), activation, nn.Dropout(architecture.dropout)])
     return layers
 
 
@@ -32,41 +30,37 @@ class Network(nn.Module):
     """
 
     def __init__(
-        self, recipe: Recipe, inputs: Inputs, alts: int, outputs: int, sample: Tensor | None = None
+        self,
+        architecture: Architecture,
+        inputs: Inputs,
+        alts: int,
+        outputs: int,
+        sample: Tensor | None = None,
     ) -> None:
         super().__init__()
-        one_view = inputs.shape[0] == 1
+        one_view = inputs.one_view
         self.encoder: nn.Module = nn.Identity()
-        width = inputs.features or inputs.shape[-1]
-        if recipe.backbone is not None and not recipe.frozen:
-            self.encoder = encoder(recipe, inputs.shape, sample, scene=one_view)
+        width = inputs.width
+        if architecture.backbone is not None and not architecture.frozen:
+            self.encoder = encoder(architecture, inputs.shape, sample, scene=one_view)
             width = self.encoder.width
-        self.skip = recipe.skip and bool(recipe.hidden)
-        self.context = recipe.context and bool(recipe.hidden) and not one_view
-        widths = [width * (1 + self.context), *recipe.hidden]
-        self.hidden = hidden_layers(recipe, widths)
-        if recipe.smooth:
+        self.skip = architecture.skip and bool(architecture.hidden)
+        self.context = architecture.context and bool(architecture.hidden) and not one_view
+        widths = [2 * width if self.context else width, *architecture.hidden]
+        self.hidden = hidden_layers(architecture, widths)
+        if architecture.smooth:
             # Near zero a smooth unit is almost linear, so the first layer starts wider.
             for parameter in self.hidden[:1].parameters():
                 parameter.detach().mul_(2)
-        width = widths[-1] + self.skip * width
+        width = widths[-1] + width if self.skip else widths[-1]
         self.ramps = None
         if inputs.monotone:
-            self.ramps = Ramps(inputs, guaranteed=recipe.monotone_by == "construction")
+            self.ramps = Ramps(inputs, guaranteed=architecture.monotone_by == "construction")
             outputs += self.ramps.outputs
-        own = one_view or recipe.backbone is None
+        own = one_view or not inputs.reads_pictures
         self.shared = None if one_view else nn.Parameter(torch.zeros(width, outputs))
         self.own = nn.Parameter(torch.zeros(alts, width, outputs)) if own else None
         self.constants = nn.Parameter(torch.zeros(alts, outputs))
-
-    @classmethod
-    def untrained(
-        cls, recipe: Recipe, inputs: Inputs, views: Views, cases: Tensor, alts: int, outputs: int
-    ) -> "Network":
-        """A new network, whose picture normalisation comes from a sample of these cases."""
-        return cls(
-            recipe, inputs, alts, outputs, views(cases[:: math.ceil(len(cases) / SAMPLE_CASES)])
-        )
 
     def features(self, views: Tensor) -> Tensor:
         """(cases, views, features): what the heads see."""

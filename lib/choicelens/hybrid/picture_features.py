@@ -1,6 +1,6 @@
 """Everything that the default estimator reads from picture files, as blocks of features."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +10,16 @@ from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
 from choicelens.hybrid.album import Album
 from choicelens.hybrid.embeddings import Embeddings
-from choicelens.hybrid.picture_network import PictureNetwork, cross_fit_pictures
-from choicelens.hybrid.problem import Problem
-from choicelens.nets import weights as stored_weights
+from choicelens.hybrid.picture_network import Lesson, PictureNetwork, cross_fit_pictures
+from choicelens.hybrid.recipes import Recipe
+from choicelens.nets import weights
+from choicelens.nets.architecture import COMPACT, Architecture
+from choicelens.nets.devices import Run
+from choicelens.nets.inputs import Saved
 from choicelens.nets.pretrained import Pretrained
-from choicelens.nets.recipes import Recipe
 from choicelens.orthogonal.components import Components
 from choicelens.orthogonal.feature_reader import working_response
+from choicelens.orthogonal.study import Study
 
 COMPONENTS = 384  # in all, shared among the image columns and a scene's alternatives
 LEAST_COMPONENTS = 64
@@ -36,45 +39,52 @@ class PictureFeatures:
     networks : list of list of PictureNetwork
         For each column, one for each fold.
     scene : bool
+        Whether a picture serves all the alternatives of its case.
+    architecture : Architecture
+        That of the networks.
     """
 
     source: Pretrained | Embeddings | None
     components: list[Components]
     networks: list[list[PictureNetwork]]
     scene: bool
+    architecture: Architecture
 
     @classmethod
     def learn(
-        cls, problem: Problem, album: Album, embeddings: Embeddings | None
+        cls, study: Study, album: Album, embeddings: Embeddings | None, recipe: Recipe, run: Run
     ) -> tuple[Self, list[list[np.ndarray]]]:
         """The features, and for each column the blocks of the fitted units."""
-        data, recipe = problem.study.data, problem.recipe
+        data, architecture = study.data, recipe.architecture
         source: Pretrained | Embeddings | None = embeddings
-        if embeddings is None and recipe.frozen:
-            source = Pretrained.load(recipe).to(problem.device)
-        features, blocks = cls(source, [], [], album.scene), []
+        if architecture.frozen:
+            source = Pretrained.load(architecture).to(run.device)
+            # Beside a frozen backbone, the network that is trained is the compact one.
+            architecture = replace(architecture, backbone=COMPACT, frozen=False)
+        features = cls(source, [], [], album.scene, architecture)
         copies = len(album.sources) * max(album.slots.shape[1] - 1, 1)
+        blocks = []
         for column, positions in enumerate(album.sources):
             by_picture = []
             networks: list[PictureNetwork] = []
             if source is not None:
-                embedded = features._embedded(data, positions, progress=problem.progress)
+                embedded = features._embedded(data, positions, progress=run.progress)
                 count = max(COMPONENTS // copies, LEAST_COMPONENTS)
                 count = min(count, len(positions) // PICTURES_A_COMPONENT)
                 features.components.append(Components.learn(embedded, count))
                 by_picture.append(features.components[-1](embedded))
             if embeddings is None:
-                networks, trained = cross_fit_pictures(
-                    _network_recipe(recipe),
-                    _decoded(data),
-                    positions,
-                    *_targets(problem, album, column),
-                    progress=problem.progress,
-                )
+                lesson = _lesson(study, album, column, run.device)
+                networks, trained = cross_fit_pictures(lesson, architecture, recipe.training, run)
                 by_picture += trained
             features.networks.append(networks)
             blocks.append([album.by_unit(column, block) for block in by_picture])
         return features, blocks
+
+    @property
+    def columns(self) -> list[str]:
+        """The table's columns that name embeddings."""
+        return self.source.columns if isinstance(self.source, Embeddings) else []
 
     def _embedded(self, data: ChoiceData, positions: np.ndarray, *, progress: bool) -> np.ndarray:
         if isinstance(self.source, Embeddings):
@@ -103,7 +113,8 @@ class PictureFeatures:
                 embedded = self._embedded(data, positions, progress=False)
                 by_picture.append(self.components[column](embedded))
             for network in networks:
-                if (shape := [*_decoded(data).shape[1:]]) != network.shape:
+                shape = [*_decoded(data).shape[1:]]
+                if shape != network.shape:
                     raise ChoiceError(
                         f"The network was trained on pictures of shape {network.shape}, and these "
                         f"have {shape}. Read them with the same `image_size`."
@@ -113,77 +124,64 @@ class PictureFeatures:
             blocks += [album.by_unit(column, block) for block in by_picture]
         return blocks
 
-    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def stored(self) -> Saved:
         """Values for JSON, and arrays. A backbone's weights are among them, so none is fetched."""
         shapes = [[[each.shape, each.outputs] for each in column] for column in self.networks]
         values: dict[str, Any] = {"scene": self.scene, "networks": shapes}
+        values["architecture"] = asdict(self.architecture)
         arrays = {}
         if isinstance(self.source, Embeddings):
             values["embeddings"] = [self.source.columns, self.source.names]
             arrays["embeddings"] = self.source.values
         elif self.source is not None:
             values["backbone"] = self.source.settings
-            arrays |= stored_weights.of("backbone", self.source)
+            arrays |= weights.of("backbone", self.source)
         for column, components in enumerate(self.components):
             arrays |= {f"components.{column}.{name}": x for name, x in vars(components).items()}
         for column, networks in enumerate(self.networks):
             for fold, network in enumerate(networks):
-                arrays |= stored_weights.of(f"network.{column}.{fold}", network)
+                arrays |= weights.of(f"network.{column}.{fold}", network)
         return values, arrays
 
     @classmethod
-    def restored(
-        cls, values: dict[str, Any], arrays: dict[str, np.ndarray], recipe: Recipe
-    ) -> Self:
+    def restored(cls, saved: Saved, device: torch.device) -> Self:
         """The inverse of `stored`."""
+        values, arrays = saved
+        architecture = Architecture.among(values["architecture"])
         source: Pretrained | Embeddings | None = None
         if "embeddings" in values:
             columns, names = values["embeddings"]
             source = Embeddings(columns, names, arrays["embeddings"])
         elif "backbone" in values:
-            source = stored_weights.into("backbone", Pretrained.blank(values["backbone"]), arrays)
-        components = [
-            Components(*(arrays[f"components.{column}.{part.name}"] for part in fields(Components)))
-            for column in range(0 if source is None else len(values["networks"]))
-        ]
-        networks = [
-            [
-                stored_weights.into(
-                    f"network.{column}.{fold}",
-                    PictureNetwork(_network_recipe(recipe), shape, outputs),
-                    arrays,
-                )
-                for fold, (shape, outputs) in enumerate(folds)
-            ]
-            for column, folds in enumerate(values["networks"])
-        ]
-        return cls(source, components, networks, values["scene"])
-
-
-def _network_recipe(recipe: Recipe) -> Recipe:
-    """Beside a frozen backbone, the network that is trained is the compact one."""
-    return replace(recipe, backbone="compact", frozen=False) if recipe.frozen else recipe
+            source = weights.into("backbone", Pretrained.blank(values["backbone"]), arrays, device)
+        features = cls(source, [], [], values["scene"], architecture)
+        for column, shapes in enumerate(values["networks"]):
+            if source is not None:
+                parts = [arrays[f"components.{column}.{part.name}"] for part in fields(Components)]
+                features.components.append(Components(*parts))
+            features.networks.append([])
+            for fold, (shape, outputs) in enumerate(shapes):
+                blank = PictureNetwork(architecture, shape, outputs)
+                network = weights.into(f"network.{column}.{fold}", blank, arrays, device)
+                features.networks[column].append(network)
+        return features
 
 
 def _decoded(data: ChoiceData) -> np.ndarray:
     return data.picture_files()[0].decoded
 
 
-def _targets(problem: Problem, album: Album, column: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """(pictures, slots, outputs): each picture's mean utility and variables, and their weights."""
-    study = problem.study
-    assert study.levels is not None
+def _lesson(study: Study, album: Album, column: int, device: torch.device) -> Lesson:
+    """A column's pictures, each with its mean utility and variables as standardised targets."""
     response, curvature = working_response(study, [])
     values = np.dstack([response, study.x if album.scene else study.levels])
-    weights = np.dstack([curvature, *[study.available] * study.x.shape[-1]])
-    totals = album.totals(column, weights)
-    means = album.totals(column, weights * values) / totals.clip(min=1e-300)
+    by_showing = np.dstack([curvature, *[study.available] * study.x.shape[-1]])
+    totals = album.totals(column, by_showing)
+    means = album.totals(column, by_showing * values) / totals.clip(min=1e-300)
     # More choices tell more of a picture's utility, but its x is one observation.
     totals[..., 1:] = totals[..., 1:] > 0
     totals /= totals.mean(axis=(0, 1))
     means -= (means * totals).mean(axis=(0, 1))
     means /= np.sqrt((means**2 * totals).mean(axis=(0, 1))).clip(min=1e-300)
-    targets, weights = torch.tensor(np.stack([means, totals]), dtype=torch.float32).to(
-        problem.device
-    )
-    return targets, weights
+    tensors = torch.tensor(np.stack([means, totals]), dtype=torch.float32, device=device)
+    return Lesson(_decoded(study.data), album.sources[column], *tensors)

@@ -1,23 +1,26 @@
 """Networks trained on the distinct pictures, whose held-out features go to the feature reader."""
 
-from copy import deepcopy
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from choicelens.errors import ChoiceError
-from choicelens.hybrid.cross_fitting import MOST_CHECKS, VALIDATION_EVERY
-from choicelens.hybrid.network import EVALUATION_VALUES, SAMPLE_CASES, hidden_layers
+from choicelens.hybrid.folds import LEAST_FOLDS, MOST_CHECKS, Split, split, steps_between_checks
+from choicelens.hybrid.network import EVALUATION_VALUES, hidden_layers
+from choicelens.hybrid.recipes import Training
+from choicelens.nets.architecture import Architecture
 from choicelens.nets.backbones import encoder
-from choicelens.nets.recipes import LEAST_FOLDS, Recipe
-from choicelens.nets.training import Schedule, train
+from choicelens.nets.devices import Run
+from choicelens.nets.pixels import SAMPLE_SIZE
+from choicelens.nets.stopping import Best, RunningAverage
+from choicelens.nets.training import train
 
 COMPONENTS = 24  # of a network's features, beside its outputs
 LEAST_PICTURES_A_FOLD = 16
 MOST_VALIDATION_PICTURES = 2000
+AVERAGES_A_CHECK = 4  # how often the running average is renewed between two checks
 
 
 class PictureNetwork(nn.Module):
@@ -25,7 +28,7 @@ class PictureNetwork(nn.Module):
 
     Parameters
     ----------
-    recipe : Recipe
+    architecture : Architecture
     shape : list of int
         Of a picture: height, width and 3.
     outputs : list of int
@@ -38,14 +41,18 @@ class PictureNetwork(nn.Module):
     axes: Tensor
 
     def __init__(
-        self, recipe: Recipe, shape: list[int], outputs: list[int], sample: Tensor | None = None
+        self,
+        architecture: Architecture,
+        shape: list[int],
+        outputs: list[int],
+        sample: Tensor | None = None,
     ) -> None:
         super().__init__()
         self.shape, self.outputs = shape, outputs
         views = None if sample is None else sample[:, None]
-        self.encoder = encoder(recipe, [1, *shape], views, scene=outputs[0] > 1)
-        widths = [self.encoder.width, *recipe.hidden]
-        self.hidden = hidden_layers(recipe, widths)
+        self.encoder = encoder(architecture, [1, *shape], views, scene=outputs[0] > 1)
+        widths = [self.encoder.width, *architecture.hidden]
+        self.hidden = hidden_layers(architecture, widths)
         width = widths[0] + widths[-1]
         self.head = nn.Linear(width, outputs[0] * outputs[1])
         nn.init.zeros_(self.head.get_parameter("weight"))
@@ -64,9 +71,8 @@ class PictureNetwork(nn.Module):
     def features_of(self, decoded: np.ndarray, positions: np.ndarray) -> Tensor:
         """The features of any number of decoded pictures, in eval mode."""
         self.eval()
-        batches = np.array_split(
-            positions, len(positions) * decoded[0].size // EVALUATION_VALUES + 1
-        )
+        count = len(positions) * decoded[0].size // EVALUATION_VALUES + 1
+        batches = np.array_split(positions, count)
         return torch.cat([self.features(_pixels(decoded, some)) for some in batches if len(some)])
 
     def learn_axes(self, features: Tensor) -> None:
@@ -82,26 +88,28 @@ class PictureNetwork(nn.Module):
         return [(centred @ axes).cpu().numpy() for axes in (self.head.weight.T, self.axes)]
 
 
+class Lesson(NamedTuple):
+    """Distinct pictures, with what is to be read from them."""
+
+    decoded: np.ndarray  # (files, height, width, 3) bytes
+    positions: np.ndarray  # (pictures,): their places in `decoded`
+    targets: Tensor  # (pictures, slots, outputs), of unit variance
+    weights: Tensor  # likewise, with a mean of one
+
+    def pixels(self, pictures: np.ndarray) -> Tensor:
+        """The bytes of some of the pictures."""
+        return _pixels(self.decoded, self.positions[pictures])
+
+    def loss(self, outputs: Tensor, pictures: np.ndarray) -> Tensor:
+        """The share of each output's variance that is missed, summed over the outputs."""
+        errors = (outputs - self.targets[pictures]).square() * self.weights[pictures]
+        return errors.mean(dim=(0, 1)).sum()
+
+
 def cross_fit_pictures(
-    recipe: Recipe,
-    decoded: np.ndarray,
-    positions: np.ndarray,
-    targets: Tensor,
-    weights: Tensor,
-    *,
-    progress: bool,
+    lesson: Lesson, architecture: Architecture, training: Training, run: Run
 ) -> tuple[list[PictureNetwork], list[np.ndarray]]:
     """Train a network for each fold of pictures, on the other folds.
-
-    Parameters
-    ----------
-    recipe : Recipe
-    decoded : ndarray of bytes, (files, height, width, 3)
-    positions : ndarray of int, (pictures,)
-        Of the distinct pictures in `decoded`.
-    targets, weights : Tensor, (pictures, slots, outputs)
-        On the device to train on. The targets have unit variance, and the weights a mean of one.
-    progress : bool
 
     Returns
     -------
@@ -115,83 +123,62 @@ def cross_fit_pictures(
     ChoiceError
         If more than the least number of folds are asked for, and the pictures are too few for them.
     """
-    needed = recipe.folds * LEAST_PICTURES_A_FOLD
-    if len(positions) < needed and recipe.folds > LEAST_FOLDS:
+    count, folds = len(lesson.positions), training.folds
+    needed = folds * LEAST_PICTURES_A_FOLD
+    if count < needed and folds > LEAST_FOLDS:
         raise ChoiceError(
-            f"{len(positions)} distinct pictures are too few for {recipe.folds} folds, which need "
-            f"{needed}. Omit `folds`."
+            f"{count} distinct pictures are too few for {folds} folds, which need {needed}. "
+            "Omit `folds`."
         )
     networks, blocks = [], []
-    places = torch.randperm(len(positions)).numpy()
-    for fold in range(recipe.folds if len(places) >= needed else 0):
-        held_out = places % recipe.folds == fold
-        checked = ~held_out & (places // recipe.folds % VALIDATION_EVERY == 0)
-        training, validation = np.flatnonzero(~held_out & ~checked), np.flatnonzero(checked)
-        title = f"Training fold {fold + 1} of {recipe.folds}" if progress else None
-        lesson = _Lesson(decoded, positions, targets, weights)
-        network = lesson.trained(recipe, training, validation[:MOST_VALIDATION_PICTURES], title)
-        features = network.features_of(decoded, positions[held_out])
+    places = torch.randperm(count).numpy()
+    for fold in range(folds if count >= needed else 0):
+        pictures = split(places, fold, folds)
+        title = run.title(f"Training fold {fold + 1} of {folds}")
+        network = _train_fold(lesson, pictures, architecture, training, title)
+        features = network.features_of(lesson.decoded, lesson.positions[pictures.held_out])
         network.learn_axes(features)
         networks.append(network)
         for own in network.blocks(features):
-            blocks.append(np.zeros((len(positions), own.shape[1])))
-            blocks[-1][held_out] = own
+            blocks.append(np.zeros((count, own.shape[1])))
+            blocks[-1][pictures.held_out] = own
     return networks, blocks
 
 
-class _Lesson:
-    """Pictures with what is to be read from them."""
+def _train_fold(
+    lesson: Lesson,
+    pictures: Split,
+    architecture: Architecture,
+    training: Training,
+    title: str | None,
+) -> PictureNetwork:
+    """A running average of a network's weights, taken where it did best in validation."""
+    sample = lesson.pixels(pictures.training[:SAMPLE_SIZE])
+    network = PictureNetwork(architecture, [*sample.shape[1:]], [*lesson.targets.shape[1:]], sample)
+    network.to(lesson.targets.device)
+    validation = pictures.validation[:MOST_VALIDATION_PICTURES]
+    interval = steps_between_checks(training, len(pictures.training))
+    average, best = RunningAverage(network), Best(network)
+    losses = [np.inf]
 
-    def __init__(
-        self, decoded: np.ndarray, positions: np.ndarray, targets: Tensor, weights: Tensor
-    ) -> None:
-        self.decoded, self.positions = decoded, positions
-        self.targets, self.weights = targets, weights
+    def loss_of(batch: Tensor) -> Tensor:
+        return lesson.loss(network(lesson.pixels(batch.numpy())), batch.numpy())
 
-    def loss(self, outputs: Tensor, pictures: np.ndarray) -> Tensor:
-        """The share of each output's variance that is missed, summed over the outputs."""
-        errors = (outputs - self.targets[pictures]).square() * self.weights[pictures]
-        return errors.mean(dim=(0, 1)).sum()
+    def finished(step: int) -> bool:
+        average.update(1 if step == 1 else min(AVERAGES_A_CHECK / interval, 1))
+        if step % interval:
+            return False
+        steady = average.module
+        outputs = steady.head(steady.features_of(lesson.decoded, lesson.positions[validation]))
+        losses.append(lesson.loss(outputs.unflatten(-1, steady.outputs), validation).item())
+        best.offer(steady, losses[-1])
+        earlier = min(losses[: -training.patience], default=np.inf)
+        return min(losses[-training.patience :]) > earlier - training.least_gain
 
-    def trained(
-        self, recipe: Recipe, training: np.ndarray, validation: np.ndarray, title: str | None
-    ) -> PictureNetwork:
-        """A running average of a network's weights, taken where it did best on `validation`."""
-        sample = _pixels(self.decoded, self.positions[training[:SAMPLE_CASES]])
-        shapes = [*sample.shape[1:]], [*self.targets.shape[1:]]
-        network = PictureNetwork(recipe, *shapes, sample).to(self.targets.device)
-        interval = max(recipe.check_every, len(training) // recipe.batch // 2)
-        averaging = get_ema_multi_avg_fn(max(1 - 4 / interval, 0))
-        average = AveragedModel(network, multi_avg_fn=averaging, use_buffers=True)
-        best, losses = network, [np.inf]
-
-        def loss_of(batch: Tensor) -> Tensor:
-            return self.loss(network(_pixels(self.decoded, self.positions[batch])), batch.numpy())
-
-        def finished(step: int) -> bool:
-            nonlocal best
-            average.update_parameters(network)
-            if step % interval:
-                return False
-            steady = cast(PictureNetwork, average.module)
-            outputs = steady.head(steady.features_of(self.decoded, self.positions[validation]))
-            loss = self.loss(outputs.unflatten(-1, steady.outputs), validation).item()
-            if loss < min(losses):
-                best = deepcopy(steady)
-            losses.append(loss)
-            earlier = min(losses[: -recipe.patience], default=np.inf)
-            return min(losses[-recipe.patience :]) > earlier - recipe.least_gain
-
-        schedule = Schedule(MOST_CHECKS * interval, recipe.batch, recipe.rate, recipe.weight_decay)
-        train(
-            network,
-            loss_of,
-            torch.from_numpy(training),
-            schedule,
-            finished=finished,
-            progress=title,
-        )
-        return best
+    schedule = training.schedule(MOST_CHECKS * interval)
+    cases = torch.from_numpy(pictures.training)
+    train(network, loss_of, cases, schedule, finished=finished, progress=title)
+    return best.module
 
 
 def _pixels(decoded: np.ndarray, positions: np.ndarray) -> Tensor:

@@ -14,6 +14,7 @@ from choicelens.errors import ChoiceError, unknown
 from choicelens.formula.terms import Formula
 from choicelens.monotone.directions import check_directions
 from choicelens.nets.inputs import Inputs, Views
+from choicelens.nets.table_inputs import TableInputs
 
 PIECES = 5
 
@@ -35,10 +36,11 @@ class Ramps(nn.Module):
         columns, signs, knots = map(torch.tensor, zip(*inputs.monotone, strict=True))
         ends = torch.full((len(columns), 1), torch.inf)
         buffers = {"columns": columns, "signs": signs, "knots": torch.cat([-ends, knots, ends], 1)}
-        buffers["others"] = torch.ones(inputs.shape[-1]).index_fill(0, columns, 0)
+        buffers["others"] = torch.ones(inputs.width).index_fill(0, columns, 0)
         for name, values in buffers.items():
             self.register_buffer(name, values, persistent=False)
-        self.guaranteed, self.outputs = guaranteed, len(columns) * (1 + PIECES)
+        self.guaranteed = guaranteed
+        self.outputs = len(columns) * (1 + PIECES)
 
     def pieces(self, views: Tensor) -> Tensor:
         """(cases, alternatives, columns, pieces): how far each is climbed from the mean."""
@@ -64,14 +66,16 @@ class Ramps(nn.Module):
 
 
 def with_monotone(
-    inputs: Inputs, views: Views, monotone: Mapping[str, int], formula: str, data: ChoiceData
-) -> Inputs:
+    inputs: TableInputs, views: Views, monotone: Mapping[str, int], formula: str, data: ChoiceData
+) -> TableInputs:
     """The inputs with their monotone columns marked, if nothing else can undo the guarantee."""
     check_directions(monotone, None)
-    read, marked = [*map(names.spelling, inputs.state.get("scaling", []))], []
-    terms = [[*map(names.spelling, Formula.parse(term).columns)] for term in inputs.learn or []]
+    read = [*map(names.spelling, inputs.variables)]
+    terms = [[*map(names.spelling, Formula.parse(term).columns)] for term in inputs.learn]
+    marked = []
     for name, direction in monotone.items():
-        if (key := names.spelling(name)) in map(names.spelling, Formula.parse(formula).columns):
+        key = names.spelling(name)
+        if key in map(names.spelling, Formula.parse(formula).columns):
             raise ChoiceError(
                 f"`{name}` is both in the formula and in `monotone`. Its coefficient could take "
                 "either sign and undo the guarantee. Remove it from one of them."

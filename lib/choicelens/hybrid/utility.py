@@ -1,109 +1,125 @@
 """A trained L-MNL's utility function, as prediction and saving need it."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple, Self
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 import torch
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.erasure.eraser import Erased, Eraser
-from choicelens.hybrid.embeddings import Embeddings
-from choicelens.hybrid.feature_term import FeatureTerm
-from choicelens.hybrid.frozen import FrozenBackbone
-from choicelens.hybrid.network import Network
-from choicelens.nets import weights as stored_weights
-from choicelens.nets.inputs import Inputs
-from choicelens.nets.recipes import Recipe
+from choicelens.estimation import registry
+from choicelens.nets import weights
+from choicelens.nets.architecture import Architecture
+from choicelens.nets.frozen import FrozenBackbone, FrozenInputs
+from choicelens.nets.inputs import Inputs, Saved
+from choicelens.nets.picture_inputs import PictureInputs
+from choicelens.nets.table_inputs import TableInputs
+from choicelens.nets.treatment import Treated, Treatment
+
+VECTORS = ("beta", "constants", "usual_residuals")
 
 
-class Member(NamedTuple):
-    """A trained network, with the weights of its outputs in the utility and in the guess at x."""
+class Term(ABC):
+    """What one reader adds to the utilities of any data. It is saved under its registry key."""
 
-    network: Network
-    mix: np.ndarray
-    to_x: np.ndarray | None = None
+    @abstractmethod
+    def __call__(self, data: ChoiceData, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+        """The (cases, alternatives) utilities, and a (cases, alternatives, variables) guess at x.
+
+        The guesses of all the terms are added up.
+        """
+
+    @abstractmethod
+    def stored(self) -> Saved:
+        """Values for JSON and arrays, under names that no other term of the fit uses."""
+
+    @classmethod
+    @abstractmethod
+    def restored(cls, saved: Saved, inputs: Inputs, device: torch.device) -> Self:
+        """The inverse of `stored`."""
+
+    @property
+    def columns(self) -> list[str]:
+        """The table's columns that it reads, beyond those of the inputs."""
+        return []
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Utility:
-    """`beta·x`, constants, a weighted sum of networks' outputs, and the feature reader's term."""
+    """`beta·x`, constants, and the readers' terms."""
 
-    recipe: Recipe
     inputs: Inputs
-    members: list[Member]
+    terms: list[Term]
     beta: np.ndarray = field(repr=False)  # arbitrary where a coefficient is not identified
     constants: np.ndarray
     usual_residuals: np.ndarray  # how far each variable seldom lies from the guess at it
-    eraser: Eraser | None  # if the fitted pictures were erased, new ones must be too
-    frozen: FrozenBackbone | None
-    term: FeatureTerm | None
+    treatment: Treatment | None  # if the fitted pictures were erased, new ones must be too
 
     def __call__(self, x: np.ndarray, data: ChoiceData) -> tuple[np.ndarray, np.ndarray]:
-        """The (cases, alternatives) utilities, and the networks' guess at x."""
-        utilities, guess = x @ self.beta + self.constants, np.zeros_like(x)
+        """The (cases, alternatives) utilities, and the readers' guess at x."""
         data = self.as_seen(data)
-        if self.term is not None:
-            read, guess = self.term(data, self.inputs)
-            utilities += read
-        if not self.members:
-            return utilities, guess
-        views = self.inputs.views(data)
-        if self.frozen is not None:
-            views = self.frozen(data, self.inputs)
-        for network, mix, to_x in self.members:
-            outputs = network.evaluate(views, torch.arange(len(data))).cpu().numpy()
-            utilities += outputs @ mix
-            guess += 0 if to_x is None else outputs[..., 1:] * to_x
+        utilities = x @ self.beta + self.constants
+        guess = np.zeros_like(x)
+        for term in self.terms:
+            added, guessed = term(data, self.inputs)
+            utilities += added
+            guess += guessed
         return utilities, guess
 
     @property
     def columns(self) -> list[str]:
         """The table's columns that the readers are given, or that name their embeddings."""
-        source = self.term and getattr(self.term.features, "source", None)
-        return source.columns if isinstance(source, Embeddings) else self.inputs.columns
+        return self.inputs.columns + [name for term in self.terms for name in term.columns]
 
     def as_seen(self, data: ChoiceData) -> ChoiceData:
-        """The data with their pictures erased, if the fitted ones were."""
-        return data if self.eraser is None or isinstance(data.images, Erased) else self.eraser(data)
+        """The data with their pictures treated as the fitted ones were."""
+        if self.treatment is None or isinstance(data.images, Treated):
+            return data
+        return self.treatment(data)
 
-    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def stored(self) -> Saved:
         """Values for JSON, and the networks' weights."""
-        values = vars(self) | {
-            "recipe": asdict(self.recipe),
-            "inputs": asdict(self.inputs),
-            "members": [{"mix": mix, "to_x": to_x} for _, mix, to_x in self.members],
-            "eraser": self.eraser and self.eraser.settings(),
-            "frozen": self.frozen is not None,
-        }
-        weights: dict[str, np.ndarray] = {}
-        if self.term is not None:
-            values["term"], weights = self.term.stored()
-        modules = {"eraser": self.eraser, "frozen": self.frozen}
-        networks = {str(i): member.network for i, member in enumerate(self.members)}
-        for key, module in (networks | modules).items():
-            if module is not None:
-                weights |= stored_weights.of(key, module)
-        return values, {name: np.asarray(array, order="C") for name, array in weights.items()}
+        values, arrays = self.inputs.stored()
+        values |= {name: getattr(self, name) for name in VECTORS}
+        values["terms"] = [registry.key_of(type(term)) for term in self.terms]
+        for own_values, own_arrays in (term.stored() for term in self.terms):
+            values |= own_values
+            arrays |= own_arrays
+        if self.treatment is not None:
+            values["eraser"] = self.treatment.settings()
+            arrays |= weights.of("eraser", self.treatment)
+        return values, {name: np.asarray(array, order="C") for name, array in arrays.items()}
 
     @classmethod
-    def restored(cls, values: dict[str, Any], weights: dict[str, np.ndarray]) -> Self:
+    def restored(cls, saved: Saved, device: torch.device) -> Self:
         """The inverse of `stored`."""
-        recipe, inputs, members = Recipe(**values["recipe"]), Inputs(**values["inputs"]), []
-        inputs.check()
-        for i, member in enumerate(values["members"]):
-            network = Network(recipe, inputs, len(values["constants"]), len(member["mix"]))
-            to_x = None if member["to_x"] is None else np.array(member["to_x"])
-            network = stored_weights.into(i, network, weights)
-            members.append(Member(network, np.array(member["mix"]), to_x))
-        eraser = frozen = term = None
-        if values["eraser"]:
-            eraser = stored_weights.into("eraser", Eraser.blank(values["eraser"]), weights)
-        if values["frozen"]:
-            frozen = stored_weights.into(
-                "frozen", FrozenBackbone(recipe, inputs.shape, None), weights
-            )
-        if values.get("term"):  # format 1 has none
-            term = FeatureTerm.restored(values["term"], weights, recipe)
-        arrays = {name: np.array(values[name]) for name in ("beta", "constants", "usual_residuals")}
-        return cls(recipe, inputs, members, **arrays, eraser=eraser, frozen=frozen, term=term)
+        values, arrays = saved
+        inputs = _restored_inputs(saved, device)
+        keys = values.get("terms", ["networks"])  # format 1 had no other kind
+        terms = [registry.class_of(key).restored(saved, inputs, device) for key in keys]
+        treatment = None
+        if values.get("eraser"):
+            blank = registry.class_of("eraser").blank(values["eraser"])
+            treatment = weights.into("eraser", blank, arrays, device)
+        vectors: dict[str, Any] = {name: np.array(values[name]) for name in VECTORS}
+        return cls(inputs=inputs, terms=terms, treatment=treatment, **vectors)
+
+
+def treatment_of(data: ChoiceData, inputs: Inputs) -> Treatment | None:
+    """What was done to the pictures that a fit reads, if anything."""
+    if inputs.reads_pictures and isinstance(data.images, Treated):
+        return data.images.treatment
+    return None
+
+
+def _restored_inputs(saved: Saved, device: torch.device) -> Inputs:
+    values, arrays = saved
+    inputs = values["inputs"]
+    if inputs.get("learn"):
+        return TableInputs.restored(inputs)
+    pictures = PictureInputs(shape=inputs["shape"], whole_scene=inputs["whole_scene"])
+    if not values.get("frozen"):
+        return pictures
+    backbone = FrozenBackbone(Architecture.among(values["recipe"]), pictures.shape, None)
+    return FrozenInputs.of(pictures, weights.into("frozen", backbone, arrays, device))

@@ -18,7 +18,8 @@ from choicelens.monotone.encoding import Encoding, numbers
 from choicelens.monotone.measure import monotonicity
 from choicelens.monotone.networks import CalibratedNetwork, LatticeNetwork
 from choicelens.monotone.pointwise import PointwiseLoss, Task
-from choicelens.nets.training import Schedule, seeded, train
+from choicelens.nets.devices import seeded
+from choicelens.nets.training import Schedule, train
 
 NETWORKS = {"pointwise": CalibratedNetwork, "lattice": LatticeNetwork}
 LEAST_ROWS = 50

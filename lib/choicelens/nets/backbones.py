@@ -1,28 +1,25 @@
 """Networks that turn a picture into a vector of features."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
-from choicelens.errors import ChoiceError, unknown
+from choicelens.nets.architecture import COMPACT, Architecture
 from choicelens.nets.compact import CompactBackbone
+from choicelens.nets.devices import has_bfloat16
 from choicelens.nets.pixels import colour_scale, shifted
-from choicelens.nets.recipes import Recipe
-from choicelens.nets.training import has_bfloat16
+from choicelens.nets.timm_models import timm_model
 
 
 def encoder(
-    recipe: Recipe, shape: list[int], sample: Tensor | None, *, scene: bool
+    architecture: Architecture, shape: list[int], sample: Tensor | None, *, scene: bool
 ) -> "CompactBackbone | LargeBackbone":
-    """From (cases, views, height, width, 3) bytes to (cases, views, `width`).
+    """The backbone that an architecture names. The arguments are those of `CompactBackbone`.
 
-    `sample` holds some training cases. It is None when saved weights are to be loaded.
-    `scene` says that one picture serves all the alternatives.
+    It maps (cases, views, height, width, 3) bytes to (cases, views, `width`) features.
     """
-    if recipe.backbone == "compact":
-        return CompactBackbone(shape, sample, recipe, scene=scene)
-    return LargeBackbone(recipe, shape, sample)
+    if architecture.backbone == COMPACT:
+        return CompactBackbone(architecture, shape, sample, scene=scene)
+    return LargeBackbone(architecture, shape, sample)
 
 
 class LargeBackbone(nn.Module):
@@ -31,11 +28,11 @@ class LargeBackbone(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, recipe: Recipe, shape: list[int], sample: Tensor | None) -> None:
+    def __init__(self, architecture: Architecture, shape: list[int], sample: Tensor | None) -> None:
         super().__init__()
         self.size: tuple[int, int] | None = None
-        name, self.shift = str(recipe.backbone), recipe.shift
-        self.may_halve = recipe.bfloat16
+        self.architecture = architecture
+        name = str(architecture.backbone)
         mean, spread = colour_scale(torch.ones(2, 3) if sample is None else sample)
         if name == "resnet18":
             from torchvision.models import resnet18
@@ -43,7 +40,9 @@ class LargeBackbone(nn.Module):
             self.backbone = resnet18()
             self.backbone.fc = nn.Identity()
         else:
-            self.backbone, config = _timm_backbone(name, download=sample is not None)
+            # A name with a tag, `model.tag`, is pretrained. A saved fit has its own weights.
+            self.backbone = timm_model(name, pretrained="." in name and sample is not None)
+            config = self.backbone.pretrained_cfg
             mean, spread = 255 * torch.tensor(config["mean"]), 255 * torch.tensor(config["std"])
             self.size = config["input_size"][1:] if config.get("fixed_input_size") else None
         self.backbone.to(memory_format=torch.channels_last)
@@ -53,28 +52,16 @@ class LargeBackbone(nn.Module):
             self.width = self.eval()(torch.zeros(1, *shape, dtype=torch.uint8)).shape[-1]
 
     def forward(self, pixels: Tensor) -> Tensor:
-        pixels = shifted(pixels, self.shift * self.training)
+        if self.training:
+            pixels = shifted(pixels, self.architecture.shift)
         # Only in training: a saved fit must predict the same on hardware without bfloat16.
-        halved = self.training and self.may_halve and has_bfloat16(pixels.device)
-        kind = torch.bfloat16 if halved else torch.float32
+        use_bfloat16 = self.training and self.architecture.bfloat16 and has_bfloat16(pixels.device)
+        kind = torch.bfloat16 if use_bfloat16 else torch.float32
         # Whole rows at a time: broadcasting over three channels is several times slower.
         mean, spread = (x.repeat(pixels.shape[-2]).to(kind) for x in (self.mean, self.spread))
         rows = pixels.flatten(-2).to(kind).sub_(mean).div_(spread)
         pictures = rows.view(pixels.shape).flatten(0, 1).permute(0, 3, 1, 2)
         if self.size is not None:
             pictures = nn.functional.interpolate(pictures, self.size, mode="bilinear")
-        with torch.autocast(pixels.device.type, torch.bfloat16, enabled=halved):
+        with torch.autocast(pixels.device.type, torch.bfloat16, enabled=use_bfloat16):
             return self.backbone(pictures).float().unflatten(0, pixels.shape[:2])
-
-
-def _timm_backbone(name: str, *, download: bool) -> tuple[nn.Module, dict[str, Any]]:
-    """A timm model without its classifier. A name with a tag, `model.tag`, is pretrained."""
-    import timm
-
-    if not timm.is_model(name) or ":" in name:
-        raise unknown("backbone", name, ["compact", *timm.list_models()])
-    try:
-        model: Any = timm.create_model(name, pretrained=download and "." in name, num_classes=0)
-    except (OSError, RuntimeError) as error:
-        raise ChoiceError(f"The weights of `{name}` could not be fetched: {error}") from error
-    return model, model.pretrained_cfg

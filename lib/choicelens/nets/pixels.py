@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+SAMPLE_SIZE = 64  # the pictures or cases from which a new network takes its colours and backdrop
+
 
 def colour_scale(sample: Tensor) -> Tensor:
     """(2, 3): the mean of each channel in some pictures, and one spread for all three."""

@@ -6,7 +6,6 @@ import math
 from collections import defaultdict
 from copy import deepcopy
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +16,12 @@ from tqdm import tqdm
 
 from choicelens.data.decoding import DECODING_VERSION
 from choicelens.data.images import ImageFiles
-from choicelens.errors import ChoiceError, unknown
+from choicelens.errors import ChoiceError
+from choicelens.nets.architecture import Architecture
+from choicelens.nets.devices import has_bfloat16
 from choicelens.nets.feature_cache import FeatureCache
-from choicelens.nets.recipes import Recipe, is_folder
-from choicelens.nets.training import has_bfloat16, keep_freed_memory
+from choicelens.nets.timm_models import architecture_of, timm_model
+from choicelens.nets.training import keep_freed_memory
 
 # A transformer's picture has about this many patches. Half as many left a third more of a room's
 # kind unread, and twice as many took twice as long for an eighth less.
@@ -30,7 +31,6 @@ WIDEST_ASPECT = 3.0
 ASPECTS_AN_OCTAVE = 5  # so that pictures of nearly one shape share a batch
 PICTURES_A_ROUND = 512
 BATCH = 16  # on a CPU, a quarter faster than 32, whose activations no longer fit in the cache
-FAMILIES_OF_ANY_SIZE = ["vision_transformer", "deit", "eva"]
 
 
 class Pretrained(nn.Module):
@@ -51,26 +51,10 @@ class Pretrained(nn.Module):
         self.settings = settings
 
     @classmethod
-    def load(cls, recipe: Recipe) -> Self:
-        """The recipe's backbone, from the model hub or from a folder."""
-        import timm
-
-        name = source = str(recipe.backbone)
-        if not is_folder(name) and (not timm.is_model(name) or ":" in name):
-            raise unknown("backbone or folder", name, ["compact", *timm.list_pretrained()])
-        try:
-            architecture = name.partition(".")[0]
-            if is_folder(name):
-                architecture = json.loads(Path(name, "config.json").read_bytes())["architecture"]
-                source = f"local-dir:{name}"
-            model = _created(source, architecture, pretrained=True)
-        except Exception as error:  # the hub's client raises errors of several packages
-            raise ChoiceError(
-                f"The weights of `{name}` could not be loaded ({error}). Without a network, give "
-                "`backbone=` a local folder that holds a timm model's config.json and "
-                'model.safetensors, or use `backbone="compact"`, which needs no weights but sees '
-                "little of a photograph. On the command line the option is --backbone."
-            ) from error
+    def load(cls, architecture: Architecture) -> Self:
+        """The backbone that an architecture names, from the model hub or from a folder."""
+        name = str(architecture.backbone)
+        model = timm_model(name, pretrained=True, any_size=True)
         config = model.pretrained_cfg
         if getattr(model, "dynamic_img_size", False):
             step = model.patch_embed.patch_size[0]
@@ -78,20 +62,22 @@ class Pretrained(nn.Module):
         else:
             step = 0 if config.get("fixed_input_size") else CONVOLUTION_STRIDE
             side = config["input_size"][-1]
-        if recipe.resolution and not step:
+        if architecture.resolution and not step:
             raise ChoiceError(f"`{name}` reads only {side} pixels square, so omit `resolution`.")
-        settings = {"architecture": architecture, "mean": config["mean"], "std": config["std"]}
-        settings |= {"side": recipe.resolution or side, "step": step, "bfloat16": recipe.bfloat16}
+        settings = {
+            "architecture": architecture_of(name),
+            "mean": config["mean"],
+            "std": config["std"],
+            "side": architecture.resolution or side,
+            "step": step,
+            "bfloat16": architecture.bfloat16,
+        }
         return cls(model, settings)
 
     @classmethod
     def blank(cls, settings: dict[str, Any]) -> Self:
         """A backbone into which saved weights can be loaded."""
-        import timm
-
-        if not timm.is_model(name := settings["architecture"]) or ":" in name:
-            raise unknown("backbone", name, timm.list_models())
-        return cls(_created(name, name, pretrained=False), settings)
+        return cls(timm_model(settings["architecture"], pretrained=False, any_size=True), settings)
 
     @property
     def device(self) -> torch.device:
@@ -182,11 +168,3 @@ class Pretrained(nn.Module):
                 features = self(torch.from_numpy(np.stack(batch))).cpu().numpy()
                 computed |= zip(contents, features, strict=True)
         return computed
-
-
-def _created(source: str, architecture: str, *, pretrained: bool) -> Any:
-    import timm
-
-    any_size = timm.models.is_model_in_modules(architecture, FAMILIES_OF_ANY_SIZE)
-    options: dict[str, Any] = {"dynamic_img_size": True} if any_size else {}
-    return timm.create_model(source, pretrained=pretrained, num_classes=0, **options)

@@ -5,8 +5,6 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from choicelens.nets.training import choose_device
-
 Module = TypeVar("Module", bound=torch.nn.Module)
 
 
@@ -16,8 +14,10 @@ def of(key: object, module: torch.nn.Module) -> dict[str, np.ndarray]:
     return {f"{key}.{name}": tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
 
 
-def into(key: object, module: Module, arrays: dict[str, np.ndarray]) -> Module:
-    """The module with the weights that `of` gave under that key, on the default device."""
+def into(
+    key: object, module: Module, arrays: dict[str, np.ndarray], device: torch.device
+) -> Module:
+    """The module with the weights that `of` gave under that key, on a device."""
     state = {name: torch.tensor(arrays[f"{key}.{name}"]) for name in module.state_dict()}
     module.load_state_dict(state)
-    return module.to(choose_device())
+    return module.to(device)

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from choicelens.data.choice_data import ChoiceData
+from choicelens.estimation.covariance import choose_cov_type
 from choicelens.estimation.newton import Maximum
 from choicelens.formula.design import centred
+from choicelens.formula.specification import Specification
 from choicelens.logit.likelihood import LogitLikelihood
 from choicelens.logit.mnl import estimate
+from choicelens.orthogonal.alignment import specify_for_network
 from choicelens.orthogonal.showings import Showings
 from choicelens.orthogonal.variation import ONCE, Variation, variation
 
@@ -43,20 +47,40 @@ class Study:
     Attributes
     ----------
     data : ChoiceData
+    specification : Specification
     likelihood : LogitLikelihood
         Of the logit on x and constants alone.
     cov_type : {"classical", "robust", "cluster"}
     showings : Showings, optional
         Which picture each alternative shows. Drawn scenes and table columns have none.
-    levels : ndarray, (cases, alternatives, variables), optional
-        The variables as the table has them. They are needed beside `showings`.
     """
 
     data: ChoiceData
+    specification: Specification
     likelihood: LogitLikelihood
     cov_type: str
     showings: Showings | None = None
-    levels: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        formula: str,
+        data: ChoiceData,
+        base: Any = None,
+        cov: str | None = None,
+        *,
+        pictures: bool = False,
+    ) -> Self:
+        """The study of a formula on complete cases, for readers of `pictures` or of columns."""
+        data, specification, likelihood = specify_for_network(
+            formula, data, base, pictures=pictures
+        )
+        return cls(data, specification, likelihood, choose_cov_type(data, cov))
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """(cases, alternatives, variables): the variables as the table has them."""
+        return self.specification.levels(self.data).dense()
 
     @cached_property
     def available(self) -> np.ndarray:
@@ -87,6 +111,6 @@ class Study:
     @cached_property
     def variation(self) -> Variation:
         """The design of each variable."""
-        if self.showings is None or self.levels is None:
+        if self.showings is None:
             return Variation([ONCE] * self.x.shape[-1], self.x)
         return variation(self.levels, self.showings)
