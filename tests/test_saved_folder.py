@@ -60,10 +60,10 @@ def test_a_users_own_report_stops_the_command_before_it_trains(tmp_path, capsys)
 
 
 def test_the_report_sets_quoted_names_as_code_and_as_text():
-    def refuse():
+    def refuse(data):
         raise cl.ChoiceError("`<b>` has no images.")
 
-    assert report._figure(refuse, "") == "<p><code>&lt;b&gt;</code> has no images.</p>"
+    assert report._draw(refuse, None) == ("", "<code>&lt;b&gt;</code> has no images.")
     page = Report("Title", pd.DataFrame({"x": [1]}), ["`a<b` is withheld."]).as_html()
     assert "<code>a&lt;b</code> is withheld." in page and "`" not in page
 

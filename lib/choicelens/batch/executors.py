@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,12 +35,11 @@ def require_limits(jobs: int | None, timeout: float | None) -> None:
 
 def locally(tasks: Sequence[Task], *, jobs: int, **options: Any) -> Outcomes:
     """Run `jobs` tasks at a time. Closing the generator ends those that are running."""
-    stop, pool = threading.Event(), ThreadPoolExecutor(jobs)
-    options |= _folders() | {"cancelled": stop.is_set}
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(jobs)
+    run = partial(worker.run_point, cancelled=stop.is_set, **_folders(), **options)
     try:
-        futures = {
-            pool.submit(worker.run_point, *task, **options): i for i, task in enumerate(tasks)
-        }
+        futures = {pool.submit(run, *task): i for i, task in enumerate(tasks)}
         for future in as_completed(futures):
             yield futures.pop(future), _files(future)
     finally:

@@ -14,7 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from choicelens.batch import kernel, snapshot
+from choicelens.batch import kernel
 from choicelens.datasets.downloads import UNCHECKED
 from choicelens.paths import data_folder
 
@@ -93,13 +93,7 @@ def named_by(parameters: dict[str, Any]) -> list[Path]:
 def watched_by(parameters: dict[str, Any]) -> list[str]:
     """Where the kernel is to log what it opens: the working folder, and what parameters name."""
     texts = [text for text in [".", *_texts(parameters)] if text.strip("/\\")]
-    paths = {_absolute(_expanded(text)) for text in texts}
-    return sorted(map(str, paths))
-
-
-def digest(inputs: list[Named]) -> str:
-    """Of the content of the named files, and the listings of the named folders."""
-    return snapshot.digest([fingerprint for named in inputs for fingerprint in named.fingerprints])
+    return sorted({str(_absolute(_expanded(text))) for text in texts})
 
 
 def edited(read: list[tuple[str, str]]) -> list[str]:
@@ -120,8 +114,11 @@ def _sha256(path: Path, stamp: tuple[int, ...]) -> str:
 def _stamps(path: Path, out: Path) -> Stamps:
     files: list[Path] = []
     with suppress(OSError):  # text that is too long to be a path
-        files = sorted(path.rglob("*")) if path.is_dir() else [path] * path.is_file()
-        if not files and "*" in path.name:  # a pattern, such as `waves/*.csv`
+        if path.is_dir():
+            files = sorted(path.rglob("*"))
+        elif path.is_file():
+            files = [path]
+        elif "*" in path.name:  # a pattern, such as `waves/*.csv`
             files = sorted(path.parent.glob(re.sub(r"\*+", "*", path.name)))
     stamps = {}
     for file in files:

@@ -21,7 +21,7 @@ CODE_SUFFIXES = (".py", ".ipynb")
 
 
 def sha256(path: Path) -> str:
-    """Of a file's content."""
+    """The SHA-256 of a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -67,7 +67,9 @@ class UsageLog:
                 return
             if writing:
                 self.add("wrote", path)
-            elif Path(path).is_file() and (state := (path, stamp(Path(path)))) not in self.seen:
+                return
+            state = (path, stamp(Path(path)))
+            if Path(path).is_file() and state not in self.seen:
                 self.seen.add(state)  # first, since hashing opens the file too
                 self.add("read", path, sha256(Path(path)))
 

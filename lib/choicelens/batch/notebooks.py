@@ -2,9 +2,8 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jupytext
 import nbformat
@@ -18,8 +17,15 @@ INJECTED_TAG = "injected-parameters"
 PARAMETER_TAGS = {"parameters", INJECTED_TAG}
 
 
-@dataclass(frozen=True)
-class Notebook:
+class Parameter(NamedTuple):
+    """One line of a `parameters` cell."""
+
+    name: str
+    default: Any
+    annotation: str  # as it is written, or empty
+
+
+class Notebook(NamedTuple):
     """A notebook, by the path of its source: a `.py` or an `.ipynb` file."""
 
     source: Path
@@ -41,45 +47,40 @@ class Notebook:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.glob(f"{self.name}.*")):
             return None
-        write_atomically(
-            path := folder / f"{self.name}.ipynb", nbformat.writes(self.read()).encode()
-        )
+        path = folder / f"{self.name}.ipynb"
+        write_atomically(path, nbformat.writes(self.read()).encode())
         return path
 
-    def defaults(self) -> dict[str, Any]:
-        """The literals in the `parameters` cells."""
-        return {name: x for cell in self.read().cells for name, x in self._literals(cell).items()}
+    def parameters(self) -> list[Parameter]:
+        """What the `parameters` cells assign, in order. A name may come more than once."""
+        return [parameter for cell in self.read().cells for parameter in self._assigned(cell)]
 
-    def annotations(self) -> dict[str, str]:
-        """The types that the `parameters` cells declare, as they are written."""
-        return {
-            ast.unparse(statement.target): ast.unparse(statement.annotation)
-            for cell in self.read().cells
-            if self._literals(cell)
-            for statement in ast.parse(cell.source).body
-            if isinstance(statement, ast.AnnAssign)
-        }
+    def defaults(self) -> dict[str, Any]:
+        """The last value that those cells give to each name."""
+        return {parameter.name: parameter.default for parameter in self.parameters()}
 
     def with_parameters(self, parameters: dict[str, Any]) -> NotebookNode:
         """The cells, with each given value set after every cell that gives it a default.
 
         papermill would set them after the first such cell only.
         """
-        notebook, cells = self.read(), []
+        notebook = self.read()
+        cells = []
         for cell in notebook.cells:
             cells.append(cell)
-            names = [name for name in self._literals(cell) if name in parameters]
-            if lines := [f"{name} = {parameters[name]!r}" for name in names]:
+            names = dict.fromkeys(parameter.name for parameter in self._assigned(cell))
+            lines = [f"{name} = {parameters[name]!r}" for name in names if name in parameters]
+            if lines:
                 source = "\n".join(["# Parameters", *lines])
                 cells.append(nbformat.v4.new_code_cell(source, metadata={"tags": [INJECTED_TAG]}))
         notebook.cells = cells
         return notebook
 
-    def _literals(self, cell: NotebookNode) -> dict[str, Any]:
+    def _assigned(self, cell: NotebookNode) -> list[Parameter]:
         if cell.cell_type != "code" or not PARAMETER_TAGS & tags(cell):
-            return {}
+            return []
         try:
-            return dict(map(_assignment, ast.parse(cell.source).body))
+            return [_parameter(statement) for statement in ast.parse(cell.source).body]
         except (SyntaxError, TypeError, ValueError) as error:
             raise ChoiceError(
                 f"The `parameters` cell of {self.name} may hold only lines such as `seed = 0`."
@@ -87,7 +88,7 @@ class Notebook:
 
 
 def tags(cell: NotebookNode) -> set[str]:
-    """Those of a cell, which may have none."""
+    """The tags of a cell, which may have none."""
     return set(cell.metadata.get("tags", []))
 
 
@@ -103,7 +104,8 @@ def find(numbers: Sequence[str]) -> list[Notebook]:
             path = known[number.zfill(2)]
         else:
             raise unknown("notebook", number, [path.stem for path in course])
-        if not (other := found.setdefault(path.stem, path)).samefile(path):
+        other = found.setdefault(path.stem, path)
+        if not other.samefile(path):
             raise ChoiceError(
                 f"`{other}` and `{path}` would both be saved as `{path.stem}.ipynb`. Run each with "
                 "an --out of its own."
@@ -111,11 +113,10 @@ def find(numbers: Sequence[str]) -> list[Notebook]:
     return [Notebook(path) for path in found.values() or course]
 
 
-def _assignment(statement: ast.stmt) -> tuple[str, Any]:
+def _parameter(statement: ast.stmt) -> Parameter:
     match statement:
-        case (
-            ast.Assign(targets=[ast.Name(name)], value=value)
-            | ast.AnnAssign(target=ast.Name(name), value=ast.expr() as value)
-        ):
-            return name, ast.literal_eval(value)
+        case ast.Assign(targets=[ast.Name(name)], value=value):
+            return Parameter(name, ast.literal_eval(value), "")
+        case ast.AnnAssign(ast.Name(name), annotation, ast.expr() as value):
+            return Parameter(name, ast.literal_eval(value), ast.unparse(annotation))
     raise ValueError("not the assignment of one name")

@@ -42,11 +42,11 @@ def grid_for(
     notebook: Notebook, grids: Sequence[str], fixed: Sequence[Sequence[str]]
 ) -> tuple[list[str], list[dict[str, Any]]]:
     """The names in some `NAME=V1,V2` grids, and their product with the fixed parameters."""
-    varied = [
-        (name.strip(), [text.strip() for text in _split(values)])
-        for name, _, values in (grid.partition("=") for grid in grids)
-    ]
-    texts = [*varied, *((name, [text]) for name, text in fixed)]
+    varied = []
+    for grid in grids:
+        name, _, listed = grid.partition("=")
+        varied.append((name.strip(), [text.strip() for text in _split(listed)]))
+    texts = varied + [(name, [text]) for name, text in fixed]
     types = _types(notebook)
     _require_names([name for name, _ in texts], list(types))
     for name, values in varied:
@@ -56,7 +56,8 @@ def grid_for(
     for name, values in texts:
         converted = [_convert(name, text, types[name]) for text in values]
         axes[name] = {repr(value): value for value in converted}.values()  # as 1 == True
-    if (size := math.prod(map(len, axes.values()))) > MOST_POINTS:
+    size = math.prod(map(len, axes.values()))
+    if size > MOST_POINTS:
         raise ChoiceError(f"The grid has {size:,} points, over the limit of {MOST_POINTS:,}.")
     points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     return [name for name, _ in varied], points
@@ -82,12 +83,12 @@ def _require_names(names: list[str], known: list[str]) -> None:
 
 def _types(notebook: Notebook) -> dict[str, set[str]]:
     """The names of the types that each parameter may have, by its default and its annotation."""
-    annotations = notebook.annotations()
-    return {
-        name: {"None" if default is None else type(default).__name__}
-        | set(re.findall(r"\w+", annotations.get(name, "")))
-        for name, default in notebook.defaults().items()
-    }
+    declared = {name: text for name, _, text in notebook.parameters() if text}
+    types = {}
+    for name, default in notebook.defaults().items():
+        own = "None" if default is None else type(default).__name__
+        types[name] = {own, *re.findall(r"\w+", declared.get(name, ""))}
+    return types
 
 
 def _convert(name: str, text: str, types: set[str]) -> object:
@@ -121,8 +122,7 @@ def _typed(name: str, text: str, types: set[str]) -> object:
 def _literal(text: str) -> object:
     """Where no type is stated, a plain number is a number. `02139` and `2024_01` stay text."""
     with suppress(SyntaxError, TypeError, ValueError):
-        if isinstance(value := ast.literal_eval(text), int | float) and not re.search(
-            "[#_xob]", text
-        ):
+        value = ast.literal_eval(text)
+        if isinstance(value, int | float) and not re.search("[#_xob]", text):
             return value
     return TRUTH_VALUES.get(text.lower(), text)

@@ -1,4 +1,8 @@
-"""The process that executes one notebook through papermill, inside an unpacked archive."""
+"""The process that executes one notebook through papermill, inside an unpacked archive.
+
+A sweep's snapshot has its own copy of this module, which today's `worker` starts. So its name, its
+arguments and the files that it leaves must stay as they are.
+"""
 
 import json
 import os
@@ -26,7 +30,8 @@ def main(folder: Path, parameters: dict[str, Any], *, progress: bool) -> int:
     """Leave the executed notebook in `out`, with its result or the reason why it has none."""
     threading.Thread(target=_end_with_the_guard, daemon=True).start()
     (source,) = folder.glob("notebook/*")
-    notebook, out = Notebook(source), folder / "out"
+    notebook = Notebook(source)
+    out = folder / "out"
     target = out / f"{notebook.name}.ipynb"
     start = time.perf_counter()
     try:
@@ -52,7 +57,7 @@ def _execute(
             str(target).replace("{", "{{").replace("}", "}}"),  # papermill formats its paths
             kernel_name="python3",
             language="python",
-            progress_bar=progress and {"desc": notebook.name},
+            progress_bar={"desc": notebook.name} if progress else False,
             request_save_on_cell_execute=False,
             # A kernel logs the interrupt with which it is shut down as an error.
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],

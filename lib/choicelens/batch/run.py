@@ -58,16 +58,13 @@ def run_all(
     tempfile.TemporaryFile(dir=folder).close()  # an unusable folder should cost no run
     cores = joblib.cpu_count()
     jobs = min(jobs or min(cores, MOST_JOBS), len(notebooks))
-    shares_cores = jobs > 1 and worker.THREAD_VARIABLES[0] not in os.environ
-    tasks = [
-        executors.Task(snapshot.pack(snapshot.source_of(notebook)), given)
-        for notebook, given in zip(notebooks, parameters, strict=True)
-    ]
-    threads = max(1, cores // jobs) if shares_cores else None
-    outcomes = executors.locally(
-        tasks, jobs=jobs, threads=threads, timeout=timeout, progress=jobs == 1
-    )
-    with closing(outcomes):
+    threads = None
+    if jobs > 1 and worker.THREAD_VARIABLES[0] not in os.environ:
+        threads = max(1, cores // jobs)
+    archives = [snapshot.pack(snapshot.source_of(notebook)) for notebook in notebooks]
+    tasks = list(map(executors.Task, archives, parameters))
+    options = {"threads": threads, "timeout": timeout, "progress": jobs == 1}
+    with closing(executors.locally(tasks, jobs=jobs, **options)) as outcomes:
         for i, files in outcomes:
             yield _keep(notebooks[i], files, folder)
 
@@ -92,14 +89,13 @@ def _require_replaceable(notebook: Notebook, folder: Path) -> None:
 def _keep(notebook: Notebook, files: dict[str, bytes], folder: Path) -> tuple[Path, float]:
     _require_replaceable(notebook, folder)  # again, since it may have been edited meanwhile
     target, failed = _targets(notebook, folder)
-    if reason := files.get(worker.REASON_FILE):
-        if failed.name not in files:
-            output = files[worker.TRACEBACK_FILE].decode(errors="replace").strip()
-            raise ChoiceError(f"{notebook.name} failed: {output}")
+    if failed.name in files:
         write_atomically(failed, files[failed.name])
-        raise ChoiceError(
-            f"{notebook.name} failed: {reason.decode()}\nThe traceback is in {failed}."
-        )
+        reason = files[worker.REASON_FILE].decode()
+        raise ChoiceError(f"{notebook.name} failed: {reason}\nThe traceback is in {failed}.")
+    if worker.TRACEBACK_FILE in files:  # it failed before it could write a notebook
+        output = files[worker.TRACEBACK_FILE].decode(errors="replace").strip()
+        raise ChoiceError(f"{notebook.name} failed: {output}")
     write_atomically(target, files[target.name])
     failed.unlink(missing_ok=True)
     return target, json.loads(files[RESULT_FILE])["facts"]["seconds"]

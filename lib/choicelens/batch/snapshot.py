@@ -31,8 +31,8 @@ def take(notebook: Notebook) -> Snapshot:
     package = Path(choicelens.__file__).parent
     files = {
         f"lib/choicelens/{path.relative_to(package).as_posix()}": path.read_bytes()
-        for path in sorted([*package.rglob("*.py"), *package.rglob("*.pyi")])
-        if not path.is_relative_to(package / "course")
+        for path in sorted(package.rglob("*"))
+        if path.suffix in (".py", ".pyi", ".html") and not path.is_relative_to(package / "course")
     }
     files |= source_of(notebook)
     code = digest([results.versions(), {name: text.hex() for name, text in files.items()}])

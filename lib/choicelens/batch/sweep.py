@@ -2,14 +2,16 @@
 
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import filelock
 import joblib
 
 from choicelens.batch import executors, inputs, snapshot, sweep_report
+from choicelens.batch.executors import Outcomes
 from choicelens.batch.notebooks import Notebook
 from choicelens.batch.parameters import grid_for
 from choicelens.batch.sweep_folder import LOCK, SweepFolder
@@ -60,7 +62,16 @@ def sweep(
     frozen = folder.kept() if keep_snapshot else snapshot.take(notebook)
     with tempfile.TemporaryDirectory() as scratch:
         copy = frozen.notebook(scratch)
-        (varied, grid), defaults = grid_for(copy, grids, fixed), copy.defaults()
+        varied, grid = grid_for(copy, grids, fixed)
+        defaults = copy.defaults()
+    if scheduler:
+        execute = partial(executors.on_cluster, scheduler=scheduler, timeout=timeout)
+    else:
+        # By all the points and not the missing ones: a fit can depend on its number of threads.
+        cores = joblib.cpu_count()
+        jobs = min(jobs or cores, len(grid))
+        threads = max(1, cores // jobs)
+        execute = partial(executors.locally, jobs=jobs, threads=threads, timeout=timeout)
     out.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(out / LOCK).acquire(timeout=0)
@@ -70,27 +81,22 @@ def sweep(
         folder.adopt(frozen)
         points = folder.points(grid, defaults, frozen.code)
         try:
-            _run_missing(frozen.archive, points, jobs, timeout, scheduler)
+            _run_missing(frozen.archive, points, execute)
         finally:
             results = [point.result() for point in points]
             done = [result for result in results if result]
             folder.publish(sweep_report.files(done, varied, notebook.name))
             if done:
                 print(out / sweep_report.TABLE_FILE)
-    if failed := [point for point, result in zip(points, results, strict=True) if not result]:
+    failed = [point for point, result in zip(points, results, strict=True) if not result]
+    if failed:
         reasons = "".join(f"\n  {point.why_missing()}" for point in failed)
         raise ChoiceError(
             f"{len(failed)} of {len(points)} points failed. The same command retries them.{reasons}"
         )
 
 
-def _run_missing(
-    archive: bytes,
-    points: list[Point],
-    jobs: int | None,
-    timeout: float | None,
-    scheduler: str | None,
-) -> None:
+def _run_missing(archive: bytes, points: list[Point], execute: Callable[..., Outcomes]) -> None:
     missing = dict(enumerate(point for point in points if not point.result()))
     print(f"{len(points)} points, {len(missing)} to run", file=sys.stderr)
     tasks = [
@@ -99,15 +105,7 @@ def _run_missing(
     ]
     if not tasks:
         return
-    if scheduler:
-        outcomes = executors.on_cluster(tasks, scheduler=scheduler, timeout=timeout)
-    else:
-        # By all the points and not the missing ones: a fit can depend on its number of threads.
-        cores = joblib.cpu_count()
-        jobs = min(jobs or cores, len(points))
-        threads = max(1, cores // jobs)
-        outcomes = executors.locally(tasks, jobs=jobs, threads=threads, timeout=timeout)
-    with closing(outcomes):
+    with closing(execute(tasks)) as outcomes:
         for count, (i, files) in enumerate(outcomes, start=1):
             point = missing.pop(i)
             changed = point.store(files)

@@ -1,16 +1,14 @@
 """What a sweep keeps on disk. Every file appears in one step, so no kill leaves half of one."""
 
 import hashlib
-import io
 import json
 import re
 import zipfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from choicelens.batch import inputs, kernel, snapshot
 from choicelens.batch.results import RESULT_FILE
@@ -23,8 +21,7 @@ FORMAT_VERSION = 2
 MANIFEST, LOCK = "sweep.json", ".lock"
 
 
-@dataclass(frozen=True)
-class SweepFolder:
+class SweepFolder(NamedTuple):
     """`sweep.json`, the snapshot and the reports that it names, and a folder for each point."""
 
     path: Path
@@ -32,11 +29,9 @@ class SweepFolder:
 
     def require_usable(self) -> None:
         """Refuse a folder in which somebody else's files would be overwritten."""
-        if (self.path / MANIFEST).exists():
-            return
         # Taking a lock may empty its file.
         taken = [name for name in (TABLE_FILE, FIGURE_FILE, LOCK) if _has_content(self.path / name)]
-        if taken:
+        if taken and not (self.path / MANIFEST).exists():
             raise ChoiceError(
                 f"`{self.path}` holds {listing(taken)}, but no sweep. Choose another --out."
             )
@@ -47,11 +42,10 @@ class SweepFolder:
             raise ChoiceError(f"`{self.path}` holds no sweep to continue.")
         code = self._manifest()["code"]
         try:
-            archive = self._archive(code).read_bytes()
-            zipfile.ZipFile(io.BytesIO(archive))
+            zipfile.ZipFile(self._archive(code)).close()
         except (OSError, zipfile.BadZipFile) as error:
             raise self._cannot_continue(error) from error
-        return snapshot.Snapshot(archive, code)
+        return snapshot.Snapshot(self._archive(code).read_bytes(), code)
 
     def adopt(self, current: snapshot.Snapshot) -> None:
         """Run from this snapshot, unless results of another are here."""
@@ -78,7 +72,8 @@ class SweepFolder:
         for given in grid:
             every = defaults | given
             named = [look_at(path) for path in inputs.named_by(every)]
-            key = snapshot.digest([code, every, inputs.digest(named)])
+            contents = snapshot.digest([each for path in named for each in path.fingerprints])
+            key = snapshot.digest([code, every, contents])
             label = "_".join(f"{name}={x}" for name, x in every.items() if x != defaults[name])
             label = re.sub(r"[^\w=.-]", "-", label or "defaults", flags=re.ASCII)[:80]
             folder = self.path / "points" / f"{label}_{key}"

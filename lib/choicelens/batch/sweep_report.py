@@ -1,18 +1,17 @@
 """A sweep's points gathered into tidy tables and one figure."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
 import pandas as pd
 
 from choicelens import plots
 from choicelens.batch import snapshot, table_text
 from choicelens.batch.sweep_point import Result
+from choicelens.plots.figures import as_png
 
 TABLE_FILE, FIGURE_FILE = "results.csv", "results.png"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -34,7 +33,8 @@ def files(done: Sequence[Result], varied: Sequence[str], notebook: str) -> dict[
         parts[file] = [_rows(r, r.tables[name]) for r in done if name in r.tables]
     tables = {file: pd.concat(rows, ignore_index=True) for file, rows in parts.items()}
     reports = {file: _csv(table) for file, table in tables.items()}
-    if len(runs := tables[TABLE_FILE].infer_objects()):
+    runs = tables[TABLE_FILE].infer_objects()
+    if len(runs):
         labels = {name for result in done for name in [*result.parameters, *result.facts]}
         recorded = runs[[name for name in runs if name not in labels]]
         reports[FIGURE_FILE] = _figure(runs, recorded, varied, notebook)
@@ -45,15 +45,16 @@ def _file_names(names: Sequence[str]) -> dict[str, str]:
     """Names that a disk would not tell apart get a digest each."""
     stems = {name: re.sub(r"\W", "-", name)[:LONGEST_NAME] for name in names}
     uses = Counter(stem.casefold() for stem in stems.values())
-    return {
-        name: f"results-{stem}{f'-{snapshot.digest(name)}' * (uses[stem.casefold()] > 1)}.csv"
-        for name, stem in stems.items()
-    }
+    for name, stem in stems.items():
+        if uses[stem.casefold()] > 1:
+            stems[name] = f"{stem}-{snapshot.digest(name)}"
+    return {name: f"results-{stem}.csv" for name, stem in stems.items()}
 
 
 def _rows(result: Result, table: pd.DataFrame) -> pd.DataFrame:
     """A table between its point's parameters and facts, with no two columns of one name."""
-    table = table_text.flattened(table)
+    # As objects, so that a whole number stays whole beside another point's missing value.
+    table = table_text.flattened(table).astype(object)
     taken = set(result.parameters)
 
     def unused(name: str, prefix: str) -> str:
@@ -62,14 +63,11 @@ def _rows(result: Result, table: pd.DataFrame) -> pd.DataFrame:
         taken.add(name)
         return name
 
-    facts = {unused(name, "run_"): value for name, value in result.facts.items()}
-    table.columns = [unused(name, "recorded_") for name in table.columns]
-    before, after = (
-        pd.DataFrame([values] * len(table), columns=list(values), dtype=object)
-        for values in (result.parameters, facts)
-    )
-    # As objects, so that a whole number stays whole beside another point's missing value.
-    return pd.concat([before, table.astype(object), after], axis=1)
+    facts = [unused(name, "run_") for name in result.facts]
+    recorded = [unused(name, "recorded_") for name in table.columns]
+    rows = table.to_numpy()
+    cells = [[*result.parameters.values(), *row, *result.facts.values()] for row in rows]
+    return pd.DataFrame(cells, columns=[*result.parameters, *recorded, *facts], dtype=object)
 
 
 def _csv(table: pd.DataFrame) -> bytes:
@@ -97,12 +95,7 @@ def _figure(runs: pd.DataFrame, recorded: pd.DataFrame, varied: Sequence[str], n
     sources = ", ".join(runs["source"].map(str).unique()) if "source" in runs else ""
     note = f", {sources.replace('builtin', 'built-in or simulated')} data" if sources else ""
     runs = runs.assign(**{column: _labels(runs[column]) for column in [x, *by]})
-    picture = io.BytesIO()
-    with plt.rc_context({"text.parse_math": False}):
-        plots.sweep(runs, x, measure, by, title=f"{name}: {measure} by {x}{note}")
-        plt.savefig(picture, format="png")
-    plt.close()
-    return picture.getvalue()
+    return as_png(plots.sweep(runs, x, measure, by, title=f"{name}: {measure} by {x}{note}"))
 
 
 def _labels(values: pd.Series) -> pd.Series:

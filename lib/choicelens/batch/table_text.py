@@ -56,7 +56,7 @@ def _encode_axis(axis: pd.Index) -> list[dict[str, Any]]:
 
 def _decode_axis(levels: list[dict[str, Any]]) -> pd.Index:
     arrays = [pd.Index(_decode_values(level), name=_hashable(level["name"])) for level in levels]
-    return pd.MultiIndex.from_arrays(arrays) if arrays[1:] else arrays[0]
+    return pd.MultiIndex.from_arrays(arrays) if len(arrays) > 1 else arrays[0]
 
 
 def _encode_values(values: pd.Series | pd.Index) -> dict[str, Any]:

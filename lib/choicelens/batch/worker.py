@@ -68,10 +68,12 @@ def run_point(
         _unpack(archive, watched, scratch)
         guard = [sys.executable, "-P", str(scratch / "guard.py"), name, str(timeout or math.inf)]
         point = [sys.executable, "-Pm", "choicelens.batch.point", name, json.dumps(parameters)]
+        if progress:
+            point.append("--progress")
         with (
             (scratch / "output.txt").open("wb") as output,
             subprocess.Popen(
-                [*guard, *point, *(["--progress"] if progress else [])],
+                guard + point,
                 stdin=subprocess.PIPE,  # the guard acts when this closes, even if we are killed
                 stdout=output,
                 stderr=None if progress else output,
@@ -117,7 +119,8 @@ def _unpack(archive: bytes, watched: Sequence[str], scratch: Path) -> None:
     for name, source in SCRIPTS.items():
         (scratch / name).write_bytes(source)
     # It is found before the user's own `python3`, which may name another environment.
-    (kernel := scratch / "kernels/python3").mkdir(parents=True)
+    kernel = scratch / "kernels/python3"
+    kernel.mkdir(parents=True)
     argv = [sys.executable, str(scratch / "kernel.py"), "-f", "{connection_file}"]
     specification = {"argv": argv, "display_name": "Python 3", "language": "python"}
     (kernel / "kernel.json").write_text(json.dumps(specification))
@@ -146,8 +149,5 @@ def _gather(scratch: Path, status: int, timeout: float | None) -> dict[str, byte
         reason = files.get(REASON_FILE, b"").decode() or f"It ended with status {status}."
     else:
         return files | {LOG_FILE: log}
-    (source,) = scratch.glob("notebook/*")
-    kept = {}
-    if executed := files.get(f"{source.stem}.ipynb"):
-        kept[source.stem + FAILED_SUFFIX] = executed
+    kept = {path.stem + FAILED_SUFFIX: files[path.name] for path in scratch.glob("out/*.ipynb")}
     return kept | failure(reason, (scratch / "output.txt").read_bytes())

@@ -1,18 +1,17 @@
-"""The one theme of the course's figures."""
+"""The one theme of the course's figures, their colours, and their labels."""
 
 from collections.abc import Mapping
 
-import matplotlib.pyplot as plt
 import seaborn as sns
-from matplotlib.axes import Axes
-from matplotlib.figure import FigureBase
+from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import bracketed
 from choicelens.estimation.fit import Fit
 
-BLUE, ORANGE, GREEN, RED, PINK, BROWN, _, GREY, _, SKY = sns.color_palette("colorblind").as_hex()
+PALETTE = sns.color_palette("colorblind")
+BLUE, ORANGE, GREEN, RED, PINK, BROWN, _, GREY, _, SKY = PALETTE.as_hex()
 # A method keeps its colour through the course: the first of these words in a label decides.
 METHOD_COLOURS = {
     "oracle": GREY,
@@ -33,35 +32,63 @@ METHOD_COLOURS = {
     "logit": BLUE,
 }
 MARKERS = "osD^vP"
+THEME = {
+    **sns.plotting_context("notebook", font_scale=0.9),
+    **sns.axes_style("whitegrid"),
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "figure.dpi": 90,
+    "font.family": "DejaVu Sans",
+}
 
 
 def theme() -> None:
-    """Set the look of every later figure, the reader's own too."""
-    settings = {"axes.titlelocation": "left", "axes.titleweight": "bold", "figure.dpi": 90}
-    sns.set_theme(
-        style="whitegrid", palette="colorblind", font="DejaVu Sans", font_scale=0.9, rc=settings
-    )
+    """Give every later figure the course's look, your own too.
+
+    This changes matplotlib's settings, as no other function here does. The plots of `cl.plots`
+    have that look without it.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> import matplotlib.pyplot as plt
+    >>> with plt.rc_context():  # so that the settings are put back afterwards
+    ...     cl.plots.theme()
+    ...     plt.rcParams["axes.grid"]
+    True
+    """
+    sns.set_theme(palette="colorblind", rc=THEME)
 
 
-def axes(title: str, xlabel: str = "", ylabel: str = "", height: float = 3.6) -> Axes:
-    """A new, labelled figure."""
-    theme()
-    _, ax = plt.subplots(figsize=(8, height), layout="constrained")
-    literal(ax.set_xlabel(xlabel), ax.set_ylabel(ylabel))
-    heading(ax.figure, title)
-    return ax
+def colour(label: str, otherwise: int = 0) -> str:
+    """The colour of the method that a label names, which is the same throughout the course.
 
+    Parameters
+    ----------
+    label : str
+        Any text, in which a word such as "MNL", "joint" or "orthogonal" is looked for.
+    otherwise : int, default 0
+        Which of five spare colours to give if the label names no method.
 
-def heading(figure: FigureBase, title: str) -> None:
-    """The title over a whole figure."""
-    literal(figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11))
+    Returns
+    -------
+    str
+        A hexadecimal colour code.
 
-
-def legend(ax: Axes) -> None:
-    """A legend below the figure, where it hides nothing."""
-    columns = 2 if len(ax.get_legend_handles_labels()[1]) in (2, 4) else 3
-    box = ax.figure.legend(loc="outside lower center", ncols=columns, frameon=False)
-    literal(*box.get_texts())
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> cl.plots.colour("joint L-MNL") == cl.plots.RED
+    True
+    >>> cl.plots.colour("my model", 1) == cl.plots.ORANGE
+    True
+    """
+    for word, shade in METHOD_COLOURS.items():
+        if word in label:
+            return shade
+    spare = [BLUE, ORANGE, GREY, SKY, PINK]
+    return spare[otherwise % len(spare)]
 
 
 def legend_label(name: object) -> str:
@@ -69,14 +96,8 @@ def legend_label(name: object) -> str:
     return f"\N{ZERO WIDTH SPACE}{name}" if str(name).startswith("_") else str(name)
 
 
-def colour(label: str, otherwise: int = 0) -> str:
-    """The colour of the method that a label names."""
-    named = (shade for word, shade in METHOD_COLOURS.items() if word in label)
-    return next(named, [BLUE, ORANGE, GREY, SKY, PINK][otherwise % 5])
-
-
 def source_note(labelled: Mapping[str, Fit | ChoiceData]) -> str:
-    """Where the data come from."""
+    """Say where the data come from, in brackets, so that a simulation is labelled as one."""
     return bracketed(item.label for item in labelled.values())
 
 
