@@ -1,5 +1,6 @@
 """What each release stored still opens. `released/` is simulated, and never remade."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -45,3 +46,7 @@ def test_a_sweep_keeps_its_points_and_goes_on(release, tmp_path, monkeypatch, ca
     assert main(["sweep", "probe.py", "--grid", "seed=1,2", "--out", "sweep", "--continue"]) == 0
     assert "2 points, 1 to run" in capsys.readouterr().err
     assert pd.read_csv("sweep/results.csv")["twice"].tolist() == [2, 4]
+    # The new point was run by the snapshot's own `batch.point`, which kept a table as CSV.
+    (result,) = Path("sweep/points").glob("seed=2_*/result.json")
+    kept = json.loads(result.read_bytes())["tables"]["doubled"]
+    assert isinstance(kept, str) == (release.name == "0.1.0")
