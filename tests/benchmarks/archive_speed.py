@@ -3,11 +3,9 @@
 Each reading has a process of its own, so that its peak memory is its own.
 """
 
-import resource
 import sys
 import tarfile
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -18,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 from provenance import publish
+from timer import peak_gb, timed
 
 BLOCK = 250_000  # dilemmas
 ANSWERS, TAKERS = 13, 6  # a session has 13 dilemmas, and one respondent in six takes the survey
@@ -72,15 +71,18 @@ def generate(folder, dilemmas):
 
 
 def read(folder, reader):
-    start, path = time.perf_counter(), folder / "all.csv.tar.gz"
+    """The number of rows that a reader gets through."""
+    path = folder / "all.csv.tar.gz"
     if reader == "pandas.read_csv alone":
-        rows = len(pd.read_csv(path, dtype={"UserID": str, "Man": str}))
-    else:
-        survey = folder / "survey.csv.tar.gz" if "with the" in reader else None
-        data = cl.datasets.moral_machine(path, survey=survey, sample=40_000)
-        rows = data.dropped.sum() + len(data.table)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    return {"rows": rows, "reader": reader, "seconds": time.perf_counter() - start, "peak_gb": peak}
+        return len(pd.read_csv(path, dtype={"UserID": str, "Man": str}))
+    survey = folder / "survey.csv.tar.gz" if "with the" in reader else None
+    data = cl.datasets.moral_machine(path, survey=survey, sample=40_000)
+    return data.dropped.sum() + len(data.table)
+
+
+def measure(folder, reader):
+    seconds, rows = timed(read, folder, reader)
+    return {"rows": rows, "reader": reader, "seconds": seconds, "peak_gb": peak_gb()}
 
 
 def main():
@@ -90,7 +92,7 @@ def main():
             with tempfile.TemporaryDirectory() as name:
                 pool.submit(generate, Path(name), dilemmas).result()
                 for reader in readers:
-                    runs.append(pool.submit(read, Path(name), reader).result())
+                    runs.append(pool.submit(measure, Path(name), reader).result())
                     print(runs[-1], file=sys.stderr)
     publish("archive_speed", pd.DataFrame(runs).round(2), source="simulated", seeds=[0])
 

@@ -1,12 +1,12 @@
 """Work on many alternatives, each beside like work on few. Simulated choices."""
 
-import timeit
 import tracemalloc
 
 import choicelens as cl
 import numpy as np
 import pandas as pd
 from provenance import publish
+from timer import best_of_three
 
 SEED = 5
 FORMULA = "price + rating | 0"
@@ -25,7 +25,7 @@ def simulate(cases, offered, ids):
 
 
 def measured(work):
-    seconds = min(timeit.repeat(work, number=1, repeat=3))
+    seconds = best_of_three(work).seconds
     tracemalloc.start()
     work()
     _, peak = tracemalloc.get_traced_memory()

@@ -4,11 +4,11 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
 from provenance import REPORTS, publish
+from timer import timed
 
 ENLARGED = ["01", "02", "03", "04"]
 
@@ -21,9 +21,9 @@ def notebook_seconds(*command):
 
 
 def main():
-    start = time.perf_counter()
-    quick = notebook_seconds("make", "report").sort_index()
-    quick["make report"] = time.perf_counter() - start
+    seconds, quick = timed(notebook_seconds, "make", "report")
+    quick = quick.sort_index()
+    quick["make report"] = seconds
     with tempfile.TemporaryDirectory() as out:
         command = Path(sys.executable).with_name("choicelens")
         full = notebook_seconds(command, "run", *ENLARGED, "-p", "profile", "full", "--out", out)

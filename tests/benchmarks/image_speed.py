@@ -1,21 +1,13 @@
 """Rendering against a plain Pillow loop, and the cost of one default fit. Simulated dilemmas."""
 
-import resource
-import time
-
 import choicelens as cl
 import numpy as np
 import pandas as pd
 from choicelens.scenes import street
 from provenance import publish
+from timer import peak_gb, timed
 
 CHARACTERS = cl.datasets.CHARACTERS
-
-
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def render(data):
@@ -38,27 +30,22 @@ def paste_one_by_one(data):
         np.asarray(scene)
 
 
+def fit(data, listed, hide):
+    cl.lmnl(" + ".join(listed), cl.scenes.render(data, hide), progress=False)
+
+
 def main():
     data = cl.simulate.moral_machine(15_000, seed=11, nonlinear=True)
     listed = [name for name in cl.datasets.VARIABLES if name != "Man"]
     measures = {}
     for name, hide in {"inpainted": listed, "untouched": []}.items():
-        measures[f"orthogonal fit, 15,000 {name} scenes, with rendering (s)"] = seconds(
-            lambda hide=hide: cl.lmnl(
-                " + ".join(listed), cl.scenes.render(data, hide), progress=False
-            )
-        )
-    measures["peak memory of those fits (GB)"] = (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    )
+        seconds = timed(fit, data, listed, hide).seconds
+        measures[f"orthogonal fit, 15,000 {name} scenes, with rendering (s)"] = seconds
+    measures["peak memory of those fits (GB)"] = peak_gb()
     for name, only in {"pedestrians": True, "all kinds": False}.items():
         data = cl.simulate.moral_machine(50_000, seed=11, pedestrians_only=only)
-        measures[f"rendering, {name} (scenes a second)"] = len(data) / seconds(
-            lambda d=data: render(d)
-        )
-    measures["a Pillow loop (scenes a second)"] = len(data) / seconds(
-        lambda: paste_one_by_one(data)
-    )
+        measures[f"rendering, {name} (scenes a second)"] = len(data) / timed(render, data).seconds
+    measures["a Pillow loop (scenes a second)"] = len(data) / timed(paste_one_by_one, data).seconds
     table = pd.Series(measures, name="value").rename_axis("measure").round(1)
     print(table)
     publish("image_speed", table.reset_index(), source="simulated", seeds=[11])

@@ -3,19 +3,18 @@
 `interface_speed.py GROUP FILE` times one group; `interface_speed.py summarise FILE ...` reports.
 """
 
-import io
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 import choicelens as cl
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from choicelens.plots.figures import as_png
 from provenance import publish
+from timer import best_of_three
 from training_speed import EMPTY_NOTEBOOK
 
 SEED = 11
@@ -30,22 +29,14 @@ class Clock:
 
     def __call__(self, name, work, *arguments, **options):
         """Call `work`, and keep its time: the best of three if it is brief."""
-        times = []
-        while not times or (min(times) < REPEATED_BELOW and len(times) < 3):
-            start = time.perf_counter()
-            result = work(*arguments, **options)
-            times.append(time.perf_counter() - start)
-        self.seconds[name] = min(times)
-        print(f"{min(times):8.3f} {name}", file=sys.stderr)
+        seconds, result = best_of_three(partial(work, *arguments, **options), REPEATED_BELOW)
+        self.seconds[name] = seconds
+        print(f"{seconds:8.3f} {name}", file=sys.stderr)
         return result
 
     def plot(self, name, *arguments, **options):
-        def draw():
-            getattr(cl.plots, name)(*arguments, **options)
-            plt.savefig(io.BytesIO())
-            plt.close()
-
-        self(f"plots.{name}", draw)
+        draw = partial(getattr(cl.plots, name), *arguments, **options)
+        self(f"plots.{name}", lambda: as_png(draw()))
 
     def command(self, name, *arguments):
         line = [Path(sys.executable).with_name("choicelens"), *map(str, arguments)]

@@ -4,7 +4,6 @@ Both get the same knots, validation rows, batches and number of steps. The peer'
 chosen on the validation rows, and its time is that of the chosen run alone.
 """
 
-import time
 from copy import deepcopy
 
 import choicelens as cl
@@ -17,6 +16,7 @@ from choicelens.monotone.encoding import Encoding
 from choicelens.nets.training import Schedule, train
 from provenance import publish
 from sklearn.metrics import roc_auc_score
+from timer import timed
 
 RISING = {"education-num": 1, "capital-gain": 1, "hours-per-week": 1}
 PIECES, LATTICES, RANK, SEED = 80, 16, 4, 0
@@ -47,7 +47,7 @@ class Peer(torch.nn.Module):
 
 
 def fit_peer(table, rate):
-    start, encoding = time.perf_counter(), Encoding.of(table.drop(columns="rich"), PIECES)
+    encoding = Encoding.of(table.drop(columns="rich"), PIECES)
     x, y = encoding(table), torch.tensor(table["rich"].to_numpy(float))
     order = torch.from_numpy(np.random.default_rng(SEED).permutation(len(table)))
     validation, training = order.tensor_split([round(fitting.VALIDATION_SHARE * len(table))])
@@ -64,20 +64,24 @@ def fit_peer(table, rate):
     schedule = Schedule(len(training) // fitting.ROWS_A_STEP, fitting.BATCH_ROWS, rate, anneal=True)
     train(model, lambda rows: RISK(model(x[rows]), y[rows]), training, schedule, finished=project)
     model.load_state_dict(states[min(states)])
-    return min(states), time.perf_counter() - start, lambda t: model(encoding(t)).detach().numpy()
+    return min(states), lambda t: model(encoding(t)).detach().numpy()
 
 
 def main():
     table, test = cl.datasets.adult("train"), cl.datasets.adult("test")
-    start = time.perf_counter()
-    ours = cl.monotone.fit(table, "rich", RISING, model="lattice", pieces=PIECES, seed=SEED)
-    fits = {"choicelens": (time.perf_counter() - start, ours.decision_function)}
-    fits["pytorch-lattice"] = min(fit_peer(table, rate) for rate in (0.003, 0.01, 0.03))[1:]
+    options = {"model": "lattice", "pieces": PIECES, "seed": SEED}
+    our_seconds, ours = timed(cl.monotone.fit, table, "rich", RISING, **options)
+    tried = [timed(fit_peer, table, rate) for rate in (0.003, 0.01, 0.03)]
+    peer_seconds, (_, peer) = min(tried, key=lambda timing: timing.result[0])  # by validation loss
+    fits = {
+        "choicelens": (our_seconds, ours.decision_function),
+        "pytorch-lattice": (peer_seconds, peer),
+    }
     rows = {
         name: {
             "AUC": roc_auc_score(test["rich"], predict(test)),
             "monotone": cl.monotone.monotonicity(predict, test[:2000], RISING)["share"].min(),
-            "times_ours": seconds / fits["choicelens"][0],
+            "times_ours": seconds / our_seconds,
         }
         for name, (seconds, predict) in fits.items()
     }

@@ -4,12 +4,11 @@ Usage: logit_worker.py PACKAGE MODEL CASES. Prints `ready` once set up, then JSO
 """
 
 import json
-import resource
 import sys
-import time
 
 import numpy as np
 import pandas as pd
+from timer import peak_gb, timed
 
 ALTS, VARIABLES = 5, [f"x{k}" for k in range(20)]
 MOST_SECONDS, MOST_REPEATS = 3, 5
@@ -115,12 +114,10 @@ if __name__ == "__main__":
     long, fit = {f.__name__: f for f in (choicelens, xlogit, statsmodels, biogeme)}[package](model)
     table = simulate(model, int(cases), long)
     print("ready", flush=True)
-    began = time.perf_counter()
+    spent = 0
     for _ in range(MOST_REPEATS):
-        start = time.perf_counter()
-        llf, _ = fit(table)
-        seconds = time.perf_counter() - start
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        print(json.dumps({"seconds": seconds, "llf": float(llf), "peak_gb": peak}), flush=True)
-        if time.perf_counter() - began > MOST_SECONDS:
+        seconds, (llf, _) = timed(fit, table)
+        print(json.dumps({"seconds": seconds, "llf": float(llf), "peak_gb": peak_gb()}), flush=True)
+        spent += seconds
+        if spent > MOST_SECONDS:
             break

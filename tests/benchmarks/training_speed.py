@@ -1,30 +1,24 @@
 """What training and sweeping cost, each against a plain way to do the same. Simulated data."""
 
 import tempfile
-import time
 from pathlib import Path
 
 import choicelens as cl
 import numpy as np
 import pandas as pd
 import torch
-from choicelens import cli, training
+from choicelens import cli
 from choicelens.monotone.networks import CalibratedNetwork
-from choicelens.nets import backbones
+from choicelens.nets import devices, training
 from provenance import publish
+from timer import timed
 from torchvision.models import resnet18
 
 SCENES, BATCH, WIDTH, POINTS = 960, 192, 96, 8
 EMPTY_NOTEBOOK = '# %% tags=["parameters"]\nseed = 0\n\n# %%\nprint(seed)\n'
 
 
-def seconds(work, *arguments):
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
-
-
-def resnet_speedup():
+def resnet_speedup(*, bfloat16):
     """A whole call of `cl.lmnl` at two lengths, whose difference is its training alone."""
     shown = cl.scenes.render(cl.simulate.moral_machine(SCENES, seed=11), width=WIDTH)
     pixels = torch.from_numpy(shown.images.pixels(np.arange(SCENES))[:, 0])
@@ -41,10 +35,11 @@ def resnet_speedup():
 
     def ours(epochs):
         options = {"profile": "paper", "backbone": "resnet18", "progress": False}
-        cl.lmnl("Girl + Boy", shown, method="joint", epochs=epochs, **options)
+        cl.lmnl("Girl + Boy", shown, method="joint", epochs=epochs, bfloat16=bfloat16, **options)
 
-    plain(1), ours(1)
-    return seconds(plain, 2) / (seconds(ours, 3) - seconds(ours, 1))
+    plain(1)  # the first calls warm up, and are not timed
+    ours(1)
+    return timed(plain, 2).seconds / (timed(ours, 3).seconds - timed(ours, 1).seconds)
 
 
 def pointwise_cost(network, features):
@@ -55,7 +50,7 @@ def pointwise_cost(network, features):
         schedule = training.Schedule(300, 256, 1e-3)
         training.train(network, lambda i: loss(network, x[i], y[i]), torch.arange(len(x)), schedule)
 
-    return np.median([seconds(steps, 1) / seconds(steps, 0) for _ in range(7)])
+    return np.median([timed(steps, 1).seconds / timed(steps, 0).seconds for _ in range(7)])
 
 
 def sweep_overhead():
@@ -63,10 +58,10 @@ def sweep_overhead():
         (notebook := Path(folder) / "empty.py").write_text(EMPTY_NOTEBOOK)
         grid = "seed=" + ",".join(map(str, range(POINTS)))
         command = ["sweep", str(notebook), "--grid", grid, "--jobs", "1", "--out", f"{folder}/out"]
-        start = time.perf_counter()
-        if cli.main(command):
-            raise SystemExit(1)
-        return (time.perf_counter() - start) / POINTS
+        seconds, status = timed(cli.main, command)
+    if status:
+        raise SystemExit(status)
+    return seconds / POINTS
 
 
 def main():
@@ -83,10 +78,9 @@ def main():
     }
     measures["a sweep of an empty notebook (s a point)"] = sweep_overhead()
     speedup = "ResNet18 training {} bfloat16, as a multiple of a plain float32 loop's speed"
-    if training.has_bfloat16(torch.device("cpu")):
-        measures[speedup.format("with")] = resnet_speedup()
-        backbones.has_bfloat16 = lambda device: False
-    measures[speedup.format("without")] = resnet_speedup()
+    if devices.has_bfloat16(torch.device("cpu")):
+        measures[speedup.format("with")] = resnet_speedup(bfloat16=True)
+    measures[speedup.format("without")] = resnet_speedup(bfloat16=False)
     table = pd.Series(measures, name="value").rename_axis("measure").round(2)
     print(table.to_string())
     publish("training_speed", table.reset_index(), source="simulated", seeds=[11])
