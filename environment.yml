@@ -43,6 +43,6 @@ dependencies:
   - seaborn>=0.13
   - sphinx>=8.1
   - statsmodels>=0.14.6
-  - timm>=1.0.20
+  - timm>=1.0.26
   - torchvision>=0.24
   - tqdm>=4.66

@@ -196,7 +196,7 @@ class ChoiceGrid:
         new_positions = kept.cumsum() - 1
         return replace(
             self,
-            table=self.table.iloc[kept],
+            table=self.table.take(np.flatnonzero(kept)),
             cases=self.cases[cases],
             rows=np.where(rows >= 0, new_positions[rows], -1),
             packed=None if self.packed is None else self.packed[:, cases],

@@ -69,10 +69,11 @@ def houses(folder: str | os.PathLike[str], n: int = 2000, seed: int = 0) -> Choi
         "windows": windows.ravel(),
         "photo": [f"simulated/{i}.jpg" for i in range(windows.size)],
     }
+    table = pd.DataFrame(columns)
     charms = (appeal + 1.7) / 3.4  # from 0 to 1
-    for name, count, charm in zip(columns["photo"], windows.flat, charms.flat, strict=True):
+    for name, count, charm in zip(table["photo"], windows.flat, charms.flat, strict=True):
         draw_house(int(count), charm, rng).save(folder / name, quality=88)
-    pd.DataFrame(columns).to_csv(folder / "houses.csv", index=False)
+    table.to_csv(folder / "houses.csv", index=False)
     data = ChoiceData.from_long(folder / "houses.csv", "id", "listing", "chosen", image="photo")
     data = data.assign(appeal=appeal.ravel())
     return replace(data, label="simulated houses", truth=pd.Series(TRUTH))

@@ -25,11 +25,11 @@ def draw_house(windows: int, charm: float, rng: np.random.Generator) -> Image.Im
     roof = [(left - 4, top), (left + 32, top - int(rng.integers(10, 19))), (left + 68, top)]
     pen.polygon(roof, _shade((140, 70, 56), 25, rng))
     # There are two storeys of four places, and one on the ground floor has the door.
-    door = 4 + rng.integers(4)
-    others = rng.permutation(np.delete(np.arange(8), door))
+    door = 4 + int(rng.integers(4))
+    others = rng.permutation(np.delete(np.arange(8), door)).tolist()
     for place in [door, *others[:windows]]:
-        x = left + 4 + 15 * (place % 4) + rng.integers(3)
-        y = top + 4 + 17 * (place // 4) + rng.integers(3)
+        x = left + 4 + 15 * (place % 4) + int(rng.integers(3))
+        y = top + 4 + 17 * (place // 4) + int(rng.integers(3))
         if place == door:
             pen.rectangle((x, y, x + 8, top + 38), "#6b4226")
         else:

@@ -42,8 +42,8 @@ def read_workbook(path: Path, layout: Layout) -> pd.DataFrame:
         best = _best([_candidate(sheet, layout.required) for sheet in sheets], path)
         rows = list(islice(_rows(best.sheet), best.line, None))
     width = max(map(len, rows), default=0)
-    header = _texts(rows[0]) if rows else []
-    columns = headers.checked(header + [""] * (width - len(header)), layout.required)
+    rows = [row + [None] * (width - len(row)) for row in rows]
+    columns = headers.checked(_texts(rows[0]) if rows else [], layout.required)
     table = pd.DataFrame(rows, dtype=object).iloc[1:].set_axis(columns, axis=1)
     worded = [headers.keeps_words(cells, layout.missing) for _, cells in table.items()]
     blank = table.isin(headers.BLANKS) & ~np.array(worded)
