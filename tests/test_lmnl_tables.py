@@ -190,6 +190,19 @@ def test_a_learned_term_edited_into_code_is_refused_on_loading(leaky, tmp_path):
         cl.load(tmp_path)
 
 
+@pytest.mark.parametrize("method", ["orthogonal", "joint"])
+def test_the_neural_term_is_what_the_predictions_add_to_beta_x(shoppers, method):
+    data = shoppers.take(np.arange(1500))
+    brief = BRIEF if method == "orthogonal" else {"epochs": 4}
+    fit = cl.lmnl(FORMULA, data, learn=LEARN, method=method, **brief)
+    term = fit.neural_term()
+    rest = np.log(fit.predict()) - sum(b * data.wide(name) for name, b in fit.params.items())
+    np.testing.assert_allclose(term, rest.sub(rest.mean(axis=1), axis=0), atol=1e-9)
+    np.testing.assert_allclose(fit.neural_term(long=True).unstack(), term)
+    pull = np.cos(1.5 * data.wide("style"))
+    assert np.corrcoef(term.stack(), pull.sub(pull.mean(axis=1), axis=0).stack())[0, 1] > 0.6
+
+
 def test_a_new_save_replaces_the_old_and_damage_is_found(leaky, shoppers, tmp_path):
     cl.lmnl(FORMULA, shoppers, learn=LEARN, **BRIEF).save(tmp_path)
     leaky.save(tmp_path)

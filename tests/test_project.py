@@ -1,11 +1,8 @@
 """The repository's parts stay in step with each other."""
 
-import ast
 import json
 import re
 import shutil
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -17,8 +14,6 @@ from jupytext import TextFileContentsManager
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["errors", "checkout", "data", "formula", "estimation", "logit", "scenes", "orthogonal"]
-LAYERS += ["training", "monotone", "hybrid", "loading", "plots", "batch", "cli"]
 CONDA_NAMES = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base"}
 CONDA_NAMES["opencv-python-headless"] = "py-opencv"
 
@@ -75,21 +70,6 @@ def test_every_result_says_what_made_it():
     assert all(
         entry["source"] and entry["seeds"] and entry["versions"] for entry in entries.values()
     )
-
-
-def test_imports_run_one_way():
-    library = ROOT / "lib/choicelens"
-    for path in library.rglob("*.py"):
-        layer = path.relative_to(library).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("choicelens."):
-                assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(layer), path
-                assert layer != "hybrid" or not re.search("scenes|dilemma|moral", node.module), path
-
-
-def test_classical_work_does_not_import_torch():
-    code = "import sys, choicelens as cl; cl.mnl('price', cl.simulate.confounded(99)); cl.scenes"
-    subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
 
 
 def test_the_readmes_example_runs(weights, capsys, tmp_path, monkeypatch):

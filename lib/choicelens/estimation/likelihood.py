@@ -131,8 +131,9 @@ class Likelihood(ABC):
         """Refuse a maximum at which the likelihood is flat in some direction."""
         standardised = information * np.outer(self._scales, self._scales) / self.unit_weights.sum()
         curvatures, directions = np.linalg.eigh(standardised)
-        if curvatures[0] < LEAST_CURVATURE:
-            raise self.runaway_error(directions[:, 0] * self._scales)
+        flat = np.abs(curvatures) < LEAST_CURVATURE
+        if flat.any():
+            raise self.runaway_error(directions[:, flat.argmax()] * self._scales)
 
     @cached_property
     def _scales(self) -> np.ndarray:

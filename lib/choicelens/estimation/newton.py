@@ -55,12 +55,12 @@ def maximise(
     for _ in range(max_iterations):
         step = newton_step(point)
         if step @ point.gradient < negligible:
+            likelihood.check_maximum(theta + step, point.information)
             # Near a maximum the steps shrink with the gains. Under separation the gains vanish
             # while each step still moves some utility by about one.
             stride = likelihood.stride(step)
             if stride < NEGLIGIBLE_STRIDE:
                 _check_curvature(likelihood.names, point.information)
-                likelihood.check_maximum(theta + step, point.information)
                 return Maximum(theta + step, point)
             if stride > LONG_STRIDE:
                 idle_strides += 1
