@@ -12,11 +12,13 @@ from functools import cached_property
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
+from typing import NoReturn
 from warnings import catch_warnings
 
 import choicelens as cl
 import matplotlib.pyplot as plt
 import pytest
+from choicelens.data.grid import ChoiceGrid
 from conftest import needs
 from numpydoc.docscrape import NumpyDocString
 from sphinx import addnodes
@@ -24,6 +26,7 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import docutils_namespace
 
 BOOK = Path(__file__).parents[1] / "docs/book"
+PROPERTIES = (property, cached_property)
 DOCTEST_OPTIONS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 # An example that says `# downloads` runs only where all of these are at hand.
 REAL_DATA = [
@@ -53,16 +56,22 @@ def walk(name, owner):
 
 
 def own_members(cls):
-    """The public methods and properties of a class, but for those that a base class describes."""
+    """The public methods and properties of a class, but for those of a public base class.
+
+    The methods of `ChoiceGrid`, on which `ChoiceData` builds, are for the library's own use.
+    """
+    exported = [getattr(cl, name) for name in cl.__all__]
     members = {}
-    for key, defined in vars(cls).items():
-        is_member = inspect.isroutine(defined) or isinstance(defined, property | cached_property)
-        if key.startswith("_") or not is_member:
-            continue
-        member = getattr(cls, key)
-        if member.__doc__ or not any(hasattr(base, key) for base in cls.__bases__):
-            members[key] = member
-    return members
+    for base in cls.__mro__:
+        is_internal = base is ChoiceGrid or not base.__module__.startswith("choicelens.")
+        if is_internal or (base in exported and base is not cls):
+            break
+        for key, defined in vars(base).items():
+            is_member = inspect.isroutine(defined) or isinstance(defined, PROPERTIES)
+            if is_member and not key.startswith("_"):
+                members[key] = getattr(cls, key)
+    inherited = {key for base in cls.__bases__ if base in exported for key in dir(base)}
+    return {key: each for key, each in members.items() if each.__doc__ or key not in inherited}
 
 
 def overrides(name):
@@ -80,7 +89,7 @@ def parameters(member):
 
 def returns_something(function):
     annotation = inspect.signature(function).return_annotation
-    return annotation not in (None, "None")
+    return annotation not in (None, NoReturn)
 
 
 def raises(function):
@@ -98,7 +107,8 @@ def parameter_faults(member):
     faults, described = [], []
     for entry in parsed(member)["Parameters"]:
         described += [name.strip(" *\\") for name in entry.name.split(",")]
-        if not entry.type or not entry.desc:
+        has_type = entry.type or entry.name.startswith("*")
+        if not (has_type and entry.desc):
             faults.append(f"`{entry.name}` needs a type and a description")
     if sorted(described) != sorted(parameters(member)):
         faults.append(f"Parameters has {described}, and the signature {parameters(member)}")
@@ -156,6 +166,12 @@ def test_every_name_in_the_reference_is_reached_as_it_says(reference):
         owner, _, key = name.rpartition(".")
         found = cl if owner == "cl" else attrgetter(owner.removeprefix("cl."))(cl)
         assert hasattr(found, key) or key in inspect.get_annotations(found), name
+
+
+def test_a_propertys_summary_is_not_taken_for_its_type(reference):
+    for name, member in PUBLIC.items():
+        if isinstance(member, PROPERTIES):
+            assert reference[name][:3] == member.__doc__.replace("`", "")[:3], name
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

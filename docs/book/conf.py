@@ -12,10 +12,13 @@ from sphinx.writers.html5 import HTML5Translator
 project = html_title = "choicelens"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 napoleon_use_ivar = True  # or an attribute that is also a member would be described twice
+napoleon_custom_sections = [("Other Parameters", "params_style")]  # or they join the Parameters
 default_role = "literal"
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
-autodoc_typehints = "none"  # in signatures: each parameter's type stands beside its description
+# Each type stands beside its description, and a property's comes from its annotation.
+autodoc_typehints = "description"
+autodoc_typehints_description_target = "documented"
 toc_object_entries_show_parents = "hide"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
@@ -50,6 +53,15 @@ def hide_constructor(
     return None
 
 
+def keep_summary_whole(
+    app: Sphinx, what: str, name: str, member: object, options: object, lines: list[str]
+) -> None:
+    """napoleon takes all before the first colon of a property's summary for its type."""
+    if what == "property" and lines:
+        lines[0] = f": {lines[0]}"
+
+
 def setup(app: Sphinx) -> None:
     app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
     app.connect("autodoc-process-signature", hide_constructor)
+    app.connect("autodoc-process-docstring", keep_summary_whole, priority=0)  # before napoleon
