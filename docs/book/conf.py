@@ -11,6 +11,7 @@ from sphinx.writers.html5 import HTML5Translator
 
 project = html_title = "choicelens"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+napoleon_google_docstring = False
 napoleon_use_ivar = True  # or an attribute that is also a member would be described twice
 napoleon_custom_sections = [("Other Parameters", "params_style")]  # or they join the Parameters
 default_role = "literal"
