@@ -4,8 +4,6 @@ import hashlib
 import io
 import os
 import stat
-import subprocess
-import sys
 import threading
 import time
 import zipfile
@@ -16,6 +14,7 @@ from pathlib import Path
 import choicelens as cl
 import pandas as pd
 import pytest
+from choicelens.cli import main
 from choicelens.datasets import downloads, photo_collections
 
 
@@ -44,10 +43,15 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(downloads, "URLS", {})
     monkeypatch.setattr(photo_collections, "GITHUB", server.url)
-    monkeypatch.setattr(time, "sleep", lambda seconds: None)  # between attempts
     yield server
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    """pooch waits for seconds between attempts."""
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
 
 
 @pytest.fixture
@@ -103,7 +107,7 @@ def test_a_file_is_downloaded_once(publish):
 @pytest.mark.parametrize(
     "damage", [lambda path: path.write_bytes(b"cont"), lambda path: path.unlink()]
 )
-def test_a_bad_download_leaves_nothing(publish, damage):
+def test_a_bad_download_leaves_nothing(publish, no_pauses, damage):
     damage(publish("file", b"content"))
     with pytest.raises(cl.ChoiceError, match=r"(?s)could not be downloaded.*yourself"):
         downloads.fetch("file")
@@ -143,6 +147,7 @@ def test_nhts_is_read_from_the_official_zip(publish):
     publish("nhts2017_csv.zip", zipped({"hhpub.csv": simulated.to_csv(index=False)}))
     data = cl.datasets.nhts()
     assert [data.alts[j] for j in data.choices] == ["car", "bus", "rail"]
+    assert data.weights is None and cl.datasets.nhts(weighted=True).weights.tolist() == [1, 1, 1]
 
 
 def test_photographs_are_unpacked_and_checked_file_by_file(publish_streets, tmp_path):
@@ -155,7 +160,7 @@ def test_photographs_are_unpacked_and_checked_file_by_file(publish_streets, tmp_
     assert table["quality"].item() == 0.5 and Path(table["photo"].item()).read_text() == "pixels"
 
 
-def test_a_failed_download_is_tried_again(server, publish, publish_streets):
+def test_a_failed_download_is_tried_again(server, publish, publish_streets, no_pauses):
     publish("file", b"content")
     server.faults = [503, 200]
     assert downloads.fetch("file").read_bytes() == b"content"
@@ -164,7 +169,7 @@ def test_a_failed_download_is_tried_again(server, publish, publish_streets):
     assert len(cl.datasets.photographs("streets")) == 1
 
 
-def test_the_attempts_come_to_an_end(server, publish_streets):
+def test_the_attempts_come_to_an_end(server, publish_streets, no_pauses):
     publish_streets("pixels")
     server.faults = [503] * 4
     with pytest.raises(cl.ChoiceError, match=r"could not be downloaded \(503.*yourself"):
@@ -191,13 +196,23 @@ def test_what_is_downloaded_follows_the_umask(umask, publish, publish_streets, t
 
 def test_a_notebook_shows_a_bar_and_no_warning_about_widgets(publish, server, tmp_path):
     publish("file", b"content")
-    code = f"""
-import sys, types
-kernel = types.SimpleNamespace(config=["IPKernelApp"])  # by which tqdm knows a notebook
-sys.modules["IPython"] = types.SimpleNamespace(get_ipython=lambda: kernel)
-sys.modules["ipywidgets"] = None
-from choicelens.datasets.downloads import download
-download("{server.url}/file", {str(tmp_path)!r}, "file")
-"""
-    said = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stderr
-    assert b"100%" in said and b"Warning" not in said
+    (tmp_path / "probe.py").write_text(
+        "import sys\nsys.modules['ipywidgets'] = None  # as if it were not installed\n"
+        "sys.stderr = sys.stdout  # which alone is kept in the notebook\n"
+        "from choicelens.datasets.downloads import download\n"
+        f"download('{server.url}/file', {str(tmp_path)!r}, 'file')\n"
+    )
+    assert main(["run", str(tmp_path / "probe.py"), "--out", str(tmp_path)]) == 0
+    shown = (tmp_path / "probe.ipynb").read_text("utf-8")
+    assert "100%" in shown and "TqdmWarning" not in shown
+
+
+def test_pictures_are_named_in_lower_case_as_in_the_table(publish, monkeypatch):
+    """Simulated files in the layout of the snacks' two repositories."""
+    monkeypatch.setattr(photo_collections, "digest", lambda folder, pixels: "any")
+    monkeypatch.setitem(photo_collections.DIGESTS, "snacks", "any")
+    archive = zipped({"top/images/1_Twix.png": "", "top/data/exp2_main_data.csv": ""})
+    for repository in photo_collections.FILES["snacks"]:
+        publish(f"{repository}/archive/{photo_collections.COMMITS[repository]}.zip", archive)
+    folder = photo_collections.collection("snacks")
+    assert [path.name for path in folder.glob("images/*")] == ["1_twix.png"]

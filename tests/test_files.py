@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import zipfile
 
 import choicelens as cl
 import openpyxl
@@ -170,3 +171,38 @@ def test_a_small_file_with_a_huge_content_is_refused(trips, tmp_path, monkeypatc
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 2**20))
     with pytest.raises(cl.ChoiceError, match="limit"):
         fit(tmp_path / "t.csv.gz")
+
+
+def test_a_zip_made_on_a_mac(trips, tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.mkdir("survey")
+        archive.writestr("survey/t.csv", trips.to_csv(index=False))
+        archive.writestr("__MACOSX/survey/._t.csv", b"\0metadata")
+    assert_same_fit(fit(tmp_path / "t.zip"), fit(trips))
+
+
+def test_a_damaged_gzip_file(tmp_path):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"")[:10] + b"\xff" * 20)
+    for read in (fit, cl.datasets.moral_machine):
+        with pytest.raises(cl.ChoiceError, match="cannot be read"):
+            read(tmp_path / "t.csv.gz")
+
+
+def test_a_blank_id_is_no_name(trips, tmp_path):
+    trips["person"] = ("p" + trips["person"].astype(str)).mask(trips["id"] == 3)
+    trips.to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(cl.ChoiceError, match="`person` is blank in row 11"):
+        fit(tmp_path / "t.csv")
+
+
+def test_a_fault_is_given_by_its_row_in_the_sheet(trips, tmp_path):
+    trips = trips[["id", "person", "mode", "chosen", "time", "income", "cost"]][:30].copy()
+    trips.loc[9, "cost"] = None  # so that this row is shorter than the others
+    trips.to_excel(tmp_path / "t.xlsx", index=False, startrow=2)
+    with pytest.raises(cl.ChoiceError, match="row 13, column `cost`"):
+        fit(tmp_path / "t.xlsx")
+
+
+def test_quoted_text_beside_truth_values_with_blanks(trips, tmp_path):
+    trips.assign(note="a, b", late=[True, False, None] * 600).to_csv(tmp_path / "t.csv")
+    assert_same_fit(fit(tmp_path / "t.csv"), fit(trips))

@@ -145,3 +145,24 @@ def test_the_simulator_follows_the_real_design():
         for d in (real, simulated)
     ]
     np.testing.assert_allclose(leads[1].corr(), leads[0].corr(), atol=0.1)
+
+
+def test_sides_that_disagree_or_are_out_of_range_are_dropped(official, tmp_path):
+    first = official["Intervention"] == 0
+    official.loc[(official["ResponseID"] == "r001") & first, "PedPed"] = 0
+    official.loc[official["ResponseID"] == "r002", "CrossingSignal"] = 3
+    under_two_people = official[official["ResponseID"] == "r003"].assign(UserID="7")
+    pd.concat([official, under_two_people]).to_csv(tmp_path / "all.csv", index=False)
+    data = cl.datasets.moral_machine(tmp_path / "all.csv", pedestrians_only=False)
+    assert data.cases[:2].tolist() == ["r000", "r004"]
+    assert data.dropped["the two sides contradict each other"] == 6
+
+
+def test_a_green_light_on_one_side_is_red_on_the_other():
+    signals = cl.simulate.moral_machine(100).wide("CrossingSignal")
+    assert signals["ahead"].any() and signals["ahead"].equals(-signals["aside"])
+
+
+def test_the_courses_simulated_respondents_are_not_linear():
+    data = cl.datasets.dilemmas("builtin", "full", 0)
+    assert len(data) == 20_000 and "Man" not in data.truth

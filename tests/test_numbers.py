@@ -245,3 +245,13 @@ def test_na_may_be_a_region(trips, tmp_path, name):
     with pytest.raises(cl.ChoiceError, match=r"`zone`.*blank"):
         cl.mnl("0 | zone", long(path))
     assert "zone[NA]:car" in cl.mnl("0 | zone", long(path, missing={"zone": []})).params
+
+
+def test_an_id_that_equals_a_code_is_kept(trips):
+    data = cl.ChoiceData.from_long(trips, person="person", missing=[99])
+    assert 99 in data.cases and data.table["person"].eq(99).any()
+
+
+def test_cases_with_several_ids_are_sorted_by_the_first(trips):
+    data = cl.ChoiceData.from_long(trips.assign(task=trips["id"] % 3), case=["person", "task"])
+    assert data.cases[:4].tolist() == [(0, 0), (0, 1), (0, 2), (1, 0)]

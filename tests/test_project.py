@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import tomllib
+from importlib.metadata import requires
 from pathlib import Path
 
 import nbformat
@@ -60,6 +61,15 @@ def test_environment_and_constraints_follow_pyproject():
     }
     pins = dict(re.findall(r"(?m)^(\S+)==(\S+)$", (ROOT / "constraints.txt").read_text()))
     assert all(pins[requirement.name] in requirement.specifier for requirement in wanted)
+
+
+@pytest.mark.parametrize("name", ["jinja2", "openpyxl"])
+def test_a_lower_bound_is_one_that_this_pandas_accepts(name):
+    """pandas refuses an old optional dependency when it is used, and pip does not check that."""
+    ours = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (bound,) = next(r.specifier for r in map(Requirement, ours) if r.name == name)
+    wanted = next(r for r in map(Requirement, requires("pandas")) if r.name == name)
+    assert bound.version in wanted.specifier
 
 
 def test_every_result_says_what_made_it():
