@@ -86,7 +86,7 @@ def test_a_report_keeps_the_index_the_labels_and_whole_numbers():
 
 
 def test_tables_of_different_names_are_never_merged():
-    names = ["first", "价格", "时间", "a/b", "a b", "Fit", "fit", "x" * 300, "x" * 301]
+    names = ["first", "价格", "时间", "a/b", "a b", "Fit", "FIT", "x" * 300, "x" * 301]
     tables = {name: pd.DataFrame({"name": [name]}) for name in names}
     files = reports(tables, {"价格": tables["价格"]})
     assert files.pop("results.csv")["name"] == ["first", ""]
