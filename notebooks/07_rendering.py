@@ -80,10 +80,10 @@ rows.loc[data.cases[examples], rows.any()].rename_axis(columns=data.label)
 # $$\min_D \sum_{\text{dilemmas}} \sum_j {\lVert x_j - D(I_j) \rVert}^2 .$$
 #
 # Ours is small. Three convolutions slide over the picture and respond to patches of colour and
-# shape, their responses are added up over the picture, and a last linear layer turns those totals
-# into counts. (The paper uses ResNet18, a standard network of eighteen layers and some five hundred
-# times as many weights.) We round the answers, and call a scene exact only if every number in it is
-# right.
+# shape. A last layer turns their responses into a map for each variable, whose sum over the picture
+# is the count. (The paper uses ResNet18, a standard network of eighteen layers and some five
+# hundred times as many weights.) We round the answers, and call a scene exact only if every number
+# in it is right.
 
 # %% tags=["nbval-ignore-output"]
 train, test = shown.split(0.25, seed=seed)

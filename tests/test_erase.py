@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import choicelens as cl
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from choicelens.cli import main
 from choicelens.data import images
 from choicelens.erasure import erase
+from choicelens.erasure.masks import MaskSettings
 from PIL import Image
 
 FORMULA, SIZE = "price + stars", 32
@@ -80,6 +82,42 @@ def test_erasing_takes_the_stars_and_leaves_the_appeal(before, folder, tmp_path)
         cl.erase(FORMULA, cleaned)
 
 
+def test_black_boxes_are_the_same_in_every_picture_since_their_number_would_tell(before):
+    data, some = before.fit.data, np.arange(100)
+    cleaned, after = cl.erase_and_audit(FORMULA, data, before, how="black")
+    masks, pixels = cleaned.images.masks(some), data.images.pixels(some)
+    assert masks[pixels[..., 1] > 200].all() and not masks[:, :, 24:].any()
+    assert masks[:, :, 2:14, 2:30].all()
+    np.testing.assert_array_equal(cleaned.images.pixels(some), pixels * ~masks[..., None])
+    assert (np.abs(after.fit.params - [-1, 0.5]) < 3 * after.fit.bse).all()
+
+
+@pytest.mark.parametrize(
+    ("shift", "lost", "common", "refused"),
+    [(2, 0, True, False), (4, 0, False, True), (0, 0.9, True, True), (0, 0.9, False, False)],
+)
+def test_erasing_may_not_move_a_known_coefficient_or_take_what_images_add(
+    before, shift, lost, common, refused
+):
+    fit = before.fit
+    added = fit.llf - cl.mnl(FORMULA, fit.data).llf
+    after = SimpleNamespace(
+        params=fit.params + shift * fit.bse, bse=fit.bse, llf=fit.llf - lost * added
+    )
+    assert erase._removed_too_much(fit, after, MaskSettings("flat", 1, common)) == refused
+
+
+def test_a_revealed_choosers_category_is_named_by_its_dummy():
+    data = cl.simulate.confounded(500)
+    data = data.assign(
+        group=np.where(data.table["age"] > data.table["age"].median(), "old", "young")
+    )
+    found = cl.audit(
+        "price | group", data, learn="group", check_every=15, patience=2, progress=False
+    )
+    assert found.unidentified == ["group[young]"]
+
+
 def test_nothing_is_erased_for_a_variable_that_merely_goes_with_the_picture(before):
     assert cl.erase("price", before.fit.data, **QUICK) is before.fit.data
     with pytest.raises(cl.ChoiceError, match="Did you mean `stars`"):
@@ -93,7 +131,7 @@ def test_every_fresh_audit_uses_the_readers_of_the_report(before, monkeypatch):
     monkeypatch.setattr(erase, "audit", lambda *_, **options: asked.append(options) or before)
     with pytest.raises(cl.IdentificationError, match="can still be read"):
         cl.erase(FORMULA, before.fit.data, before, how="black", seed=0)
-    assert asked == [QUICK | {"base": None, "seed": 0}] * len(erase.PLANS["black"])
+    assert asked == [QUICK | {"base": None, "seed": 0}] * len(erase.ATTEMPTS["black"])
 
 
 def test_options_beside_a_report_count_even_if_nothing_is_erased(before):

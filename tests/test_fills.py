@@ -9,17 +9,18 @@ import pandas as pd
 import pytest
 import torch
 from choicelens.data.images import ImageFiles
-from choicelens.erasure.erase import PLANS
-from choicelens.erasure.eraser import Eraser, Plan
+from choicelens.erasure.erase import ATTEMPTS
+from choicelens.erasure.eraser import Eraser
 from choicelens.erasure.fills import GREY, filled, filled_as_in_0_1_0
 from choicelens.erasure.locator import Locator
+from choicelens.erasure.masks import MaskSettings
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 SIZE = 16
 PAIR = cl.ChoiceData.from_wide(pd.DataFrame({"pick": [0, 1]}), "pick")
-EVERY_PLAN = [plan for plans in PLANS.values() for plan in plans]
+EVERY_PLAN = [plan for plans in ATTEMPTS.values() for plan in plans]
 SPANS = {"start": slice(0, 6), "middle": slice(4, 11), "end": slice(9, SIZE), "all": slice(0, SIZE)}
 
 
@@ -45,7 +46,7 @@ def eraser_of(plan, mask):
     return eraser
 
 
-@pytest.mark.parametrize("plan", EVERY_PLAN, ids=lambda plan: f"{plan.fill}{plan.widening}")
+@pytest.mark.parametrize("plan", EVERY_PLAN, ids=lambda plan: f"{plan.fill}{plan.margin_pixels}")
 @given(st.integers(0, 999), st.sampled_from([0, 0.1]), st.sampled_from([25, GREY]))
 def test_an_erased_picture_does_not_depend_on_the_masked_pixels(plan, seed, speckle, usual):
     eraser = eraser_of(plan, box("all", "all"))
@@ -81,12 +82,12 @@ def test_nor_does_what_a_pretrained_backbone_reads_from_the_file(tmp_path, fill,
     for picture, path in zip(twins(mask, 0), paths, strict=True):
         Image.fromarray(picture).save(path)
     data = replace(PAIR, images=ImageFiles.read(paths, np.array([[0], [1]]), SIZE))
-    erased = eraser_of(Plan(fill, 1, common=True), mask)(data).images
+    erased = eraser_of(MaskSettings(fill, 1, common=True), mask)(data).images
     np.testing.assert_array_equal(*(erased.at_size(i, SIZE, lambda *_: shape) for i in range(2)))
 
 
 def test_a_saved_eraser_keeps_its_kind_of_fill():
     settings = json.loads(json.dumps(eraser_of(EVERY_PLAN[0], box("all", "all")).settings()))
-    assert Eraser.blank(settings).plan == EVERY_PLAN[0] and not EVERY_PLAN[0].as_in_0_1_0
+    assert Eraser.blank(settings).masking == EVERY_PLAN[0] and not EVERY_PLAN[0].as_in_0_1_0
     old = Eraser.blank(settings | {"plan": ["flat", 1, True, False, "cam"]})
-    assert Eraser.blank(old.settings()).plan.as_in_0_1_0
+    assert Eraser.blank(old.settings()).masking.as_in_0_1_0

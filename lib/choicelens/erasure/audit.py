@@ -6,30 +6,55 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from choicelens.data.arguments import name_list, whole_number
 from choicelens.data.choice_data import ChoiceData
-from choicelens.erasure.locator import HEATS, Heat, Locator, locate, table_variables
+from choicelens.erasure.detector import Detector, HeatMaps, Targets, heat_of_highest, train_detector
+from choicelens.erasure.locator import HEATS, Heat
 from choicelens.errors import ChoiceError, bracketed, require_one_of
 from choicelens.estimation.report import Report
+from choicelens.formula.design import CONSTANT
+from choicelens.formula.specification import Specification
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.lmnl import lmnl
-from choicelens.nets.picture_inputs import picture_views
+from choicelens.nets.devices import Run, choose_device
 from choicelens.orthogonal.findings import WEAK_WIDENING, Findings
 from choicelens.orthogonal.leakage import COMBINATION_ABOVE, WITHHOLD_ABOVE
 
 WORST = "worst combination"
+DETECTOR_STEPS = 1200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """What the default estimator found out about its own identification."""
+    """How much the images reveal of each variable, as `cl.audit` returns it.
+
+    Attributes
+    ----------
+    fit : HybridFit
+        The default estimator's fit, whose readers made the measurements.
+    options : dict
+        The options that made the fit.
+    source : ChoiceData or None
+        The data as given, before any incomplete case was dropped.
+    detectors : dict of tuple to Detector
+        The detectors that have been trained so far, by the names of their variables.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> data = cl.simulate.confounded(500)
+    >>> data = data.assign(rating=data.table["style"])
+    >>> quick = {"check_every": 15, "patience": 2, "progress": False}
+    >>> found = cl.audit("price + rating", data, learn="style", **quick)
+    >>> found.unidentified
+    ['rating']
+    """
 
     fit: HybridFit
-    options: dict[str, Any] = field(default_factory=dict)  # those that made the fit
-    source: ChoiceData | None = None  # as given, before any incomplete case was dropped
-    locators: list[Locator] = field(default_factory=list)  # trained on the fit's data so far
+    options: dict[str, Any] = field(default_factory=dict)
+    source: ChoiceData | None = None
+    detectors: dict[tuple[str, ...], Detector] = field(default_factory=dict)
 
     @property
     def _findings(self) -> Findings:
@@ -48,6 +73,7 @@ class Audit:
         """
         findings = self._findings
         worst, _ = findings.leak.worst()
+        # A standard error is inversely proportional to the root of the variance that is left.
         widening = np.append(findings.leak.widening(), max(1 - worst, 1e-12) ** -0.5)
         if findings.withheld.any() and worst > WITHHOLD_ABOVE:
             verdict = "not identified"
@@ -65,11 +91,12 @@ class Audit:
 
     @property
     def by_picture(self) -> pd.DataFrame:
-        """With several image columns: the share of each variable that each alone reveals.
+        """The share of each variable that each of several image columns reveals by itself.
 
         The shares are measured on held-out pictures. With one image column, there are no columns.
         """
-        if (shares := self._findings.by_column) is None:
+        shares = self._findings.by_column
+        if shares is None:
             return pd.DataFrame(index=self.fit.params.index)
         return pd.DataFrame(shares.T, self.fit.params.index, self.fit.layout.image_columns)
 
@@ -80,10 +107,11 @@ class Audit:
 
     @property
     def unidentified(self) -> list[str]:
-        """The variables with a coefficient that cannot be known: those to erase."""
+        """The variables with a coefficient that cannot be known, which `cl.erase` removes."""
         withheld = set(self.identified.index[~self.identified])
+        # After a bar, a variable has a coefficient for each alternative.
         endings = ["", *(f":{alt}" for alt in self.fit.specification.alts)]
-        named = table_variables(self.fit.specification.formula, self.fit.require_data())
+        named = _formula_variables(self.fit.specification, self.fit.require_data())
         return [name for name in named if withheld & {name + ending for ending in endings}]
 
     @property
@@ -91,42 +119,111 @@ class Audit:
         """The weights of the sum of variables that the images reveal best. The largest is one."""
         return pd.Series(self._findings.leak.worst()[1], self.fit.params.index, name=WORST)
 
-    def locator(self, variables: Sequence[str]) -> Locator:
-        """A detector of these variables, which is trained on first use."""
+    def detector(self, variables: Sequence[str]) -> Detector:
+        """Return the detector behind the heat maps of some variables, and train it on first use.
+
+        Parameters
+        ----------
+        variables : str or sequence of str
+            Variables of the formula, or other columns of the data.
+
+        Returns
+        -------
+        Detector
+            As from ``cl.detector(variables, data, steps=1200, sparse=True)``, with the audit's
+            `seed`, `device` and `progress`.
+
+        Raises
+        ------
+        ChoiceError
+            If a variable is unknown, or no place in the pictures shows it.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> scenes = cl.scenes.render(cl.simulate.moral_machine(300), width=40)
+        >>> found = cl.audit("Dog", scenes, check_every=15, patience=2, progress=False)
+        >>> found.detector("Dog").predict(scenes).shape
+        (600, 1)
+        """
         data = self.fit.require_data()
-        targets = chosen_variables(variables, self.fit.specification.formula, data)
-        if all(known.names != [*targets] for known in self.locators):
-            shared = self.options.keys() & {"seed", "device", "progress"}
-            self.locators.append(
-                locate(targets, data, **{key: self.options[key] for key in shared})
-            )
-        return next(known for known in self.locators if known.names == [*targets])
+        targets = chosen_variables(variables, self.fit.specification, data)
+        names = tuple(targets)
+        if names not in self.detectors:
+            device = choose_device(self.options.get("device"))
+            run = Run(device, self.options.get("seed", 0), self.options.get("progress", True))
+            self.detectors[names] = train_detector(targets, data, run, DETECTOR_STEPS, sparse=True)
+        return self.detectors[names]
+
+    locator = detector  # its name in release 0.1.0
 
     def heat_maps(
         self, variables: Sequence[str] | None = None, examples: int = 4, heat: Heat = "cam"
-    ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """For each variable, pictures in which it is high, and heat that says where it shows.
+    ) -> HeatMaps:
+        """Show where each variable is, in the pictures for which the table has it highest.
 
-        By default they are of the unidentified variables. A usual peak of heat is one.
+        Parameters
+        ----------
+        variables : str or sequence of str, optional
+            Variables of the formula, or other columns. By default, the unidentified variables.
+        examples : int, default 4
+            The number of pictures for each variable.
+        heat : {"cam", "gradcam"}, default "cam"
+            The class activation map, or Grad-CAM.
+
+        Returns
+        -------
+        dict of str to tuple of numpy.ndarray
+            For each variable, the pictures as (examples, height, width, 3) bytes, and their heat
+            as (examples, rows, columns), where one is a usual peak. `cl.plots.heat_maps` draws it.
+
+        Raises
+        ------
+        ChoiceError
+            If there is no variable to show, if no place in the pictures shows one, or if an
+            argument is wrong.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> scenes = cl.scenes.render(cl.simulate.moral_machine(300), width=40)
+        >>> found = cl.audit("Dog", scenes, check_every=15, patience=2, progress=False)
+        >>> pictures, heat = found.heat_maps("Dog", examples=3)["Dog"]
+        >>> pictures.shape, heat.shape
+        ((3, 10, 20, 3), (3, 2, 5))
         """
         require_one_of("`heat`", heat, HEATS)
         examples = whole_number("examples", examples)
-        data, leaking = self.fit.require_data(), self.unidentified
-        if not (chosen := variables or leaking):
+        leaking = self.unidentified
+        chosen = variables or leaking
+        if not chosen:
             raise ChoiceError("The audit found no leak to show. Name some `variables`.")
-        targets = chosen_variables(chosen, self.fit.specification.formula, data)
-        locator, shown = self.locator(leaking if set(targets) <= set(leaking) else chosen), {}
-        for name, values in targets.items():
-            order = np.argsort(-np.where(data.available.T, values, -np.inf), None, kind="stable")
-            cases, alts = np.unravel_index(order[:examples], values.shape)
-            views = picture_views(data.take(cases))(torch.arange(len(cases)))
-            pictures = views[np.arange(len(cases)), alts % views.shape[1]]
-            heats = locator.heat(pictures, heat)[..., locator.names.index(name)]
-            shown[name] = (pictures.numpy(), heats.cpu().numpy())
-        return shown
+        data = self.fit.require_data()
+        targets = chosen_variables(chosen, self.fit.specification, data)
+        # If it can, this uses the detector that `cl.erase` will need, to save training another.
+        trained = self.detector(leaking if set(targets) <= set(leaking) else chosen)
+        return heat_of_highest(trained, targets, data, examples, heat)
 
     def summary(self) -> Report:
-        """The table as text, HTML or LaTeX."""
+        """Lay out the table with notes on how to read it. Printing an audit shows this.
+
+        Returns
+        -------
+        Report
+            It prints as text, and has `as_html` and `as_latex`.
+
+        Examples
+        --------
+        >>> import choicelens as cl
+        >>> data = cl.simulate.confounded(500)
+        >>> data = data.assign(rating=data.table["style"])
+        >>> quick = {"check_every": 15, "patience": 2, "progress": False}
+        >>> found = cl.audit("price + rating", data, learn="style", **quick)
+        >>> print(found.summary())
+        What the images reveal...
+        rating ... not identified
+        ...
+        """
         table, weights = self.table, self.worst_combination
         table["revealed"] = table["revealed"].map("{:.0%}".format)
         for column, shares in self.by_picture.items():
@@ -158,7 +255,42 @@ class Audit:
 def audit(formula: str, data: ChoiceData, base: Any = None, **options: Any) -> Audit:
     """Measure, out of sample, how much of each variable the data's images give away.
 
-    It takes the options of `cl.lmnl`, whose fit it holds as `fit`, so the two always agree.
+    It fits `cl.lmnl` and reports what its readers found, so the two always agree. An audit can
+    prove a leak, but not that there is none, since a better network might read more.
+
+    Parameters
+    ----------
+    formula : str
+        The table's part of the utility, as in `cl.mnl`.
+    data : ChoiceData
+        The choices, with images unless `learn` or `embeddings` gives the network's input.
+    base : str or int, optional
+        The alternative whose chooser's coefficients are zero. By default, the first in
+        alphabetical order.
+    **options
+        Those of `cl.lmnl`, such as `seed`, `backbone` and `progress`. The `method` can only be
+        "orthogonal".
+
+    Returns
+    -------
+    Audit
+        The share revealed of each variable, a verdict on each coefficient, and the fit.
+
+    Raises
+    ------
+    ChoiceError
+        If the formula has no variable, another method is asked for, or `cl.lmnl` refuses the
+        data or an option.
+
+    Examples
+    --------
+    The dogs can be counted in these simulated scenes, so their coefficient cannot be known.
+
+    >>> import choicelens as cl
+    >>> scenes = cl.scenes.render(cl.simulate.moral_machine(1000), width=80)
+    >>> found = cl.audit("Dog", scenes, check_every=25, patience=3, progress=False)
+    >>> found.table.loc["Dog", "verdict"]
+    'not identified'
     """
     if options.get("method", "orthogonal") != "orthogonal":
         raise ChoiceError("An audit uses the orthogonal method. Omit `method`.")
@@ -169,11 +301,23 @@ def audit(formula: str, data: ChoiceData, base: Any = None, **options: Any) -> A
 
 
 def chosen_variables(
-    chosen: Sequence[str], formula: str, data: ChoiceData
-) -> dict[str, np.ndarray]:
-    """The values of some of a formula's variables, or of other columns."""
-    found: dict[str, np.ndarray] = {}
-    known = table_variables(formula, data)
+    chosen: Sequence[str], specification: Specification, data: ChoiceData
+) -> Targets:
+    """Return the values of some of a formula's variables, or of other columns."""
+    known = _formula_variables(specification, data)
+    found = {}
     for name in name_list("variables", chosen):
-        found |= {name: known[name]} if name in known else table_variables(f"`{name}`", data)
+        if name in known:
+            found[name] = known[name]
+        else:  # a categorical column stands for its dummies
+            alone, _ = Specification.learn(f"`{name}`", data, constants=False)
+            found |= _formula_variables(alone, data)
     return found
+
+
+def _formula_variables(specification: Specification, data: ChoiceData) -> Targets:
+    """Return the values of each variable of a formula, whichever part it stands in."""
+    design = specification.levels(data)
+    chooser = {name: np.tile(x, (len(data.rows), 1)) for name, x in design.chooser.items()}
+    grids = design.generic | chooser | design.specific
+    return {name: grid.T for name, grid in grids.items() if name != CONSTANT}

@@ -10,12 +10,12 @@ RIM = np.ones((5, 5), np.uint8)  # reaches two pixels beyond a mask
 def filled(
     fill: str, picture: np.ndarray, mask: np.ndarray, backdrop: np.ndarray, avoided: np.ndarray
 ) -> np.ndarray:
-    """A picture with its masked pixels replaced. The result does not depend on what they were.
+    """Replace a picture's masked pixels, in a way that does not depend on what they were.
 
     Parameters
     ----------
     fill : {"black", "flat", "inpaint"}
-        `"flat"` is one colour, the median of the pixels around the mask.
+        "flat" is one colour, the median of the pixels around the mask.
     picture, backdrop : ndarray of bytes, (height, width, 3)
         The backdrop is what all the pictures share, or `GREY`.
     mask, avoided : ndarray of bytes, (height, width)
@@ -41,7 +41,7 @@ def filled(
 def filled_as_in_0_1_0(
     fill: str, picture: np.ndarray, mask: np.ndarray, backdrop: np.ndarray, avoided: np.ndarray
 ) -> np.ndarray:
-    """As `filled`, but reading masked pixels. Networks saved by 0.1.0 were trained on this."""
+    """Fill as release 0.1.0 did, which read masked pixels. Its saved networks expect this."""
     if fill == "inpaint":
         return _inpainted(picture, mask, _departure(picture, backdrop), backdrop, avoided)
     colour = np.median(picture[mask > 0], axis=0) if fill == "flat" and mask.any() else 0
@@ -49,10 +49,10 @@ def filled_as_in_0_1_0(
 
 
 def _departure(picture: np.ndarray, backdrop: np.ndarray) -> np.ndarray:
-    """Inpainting only continues colours inwards.
+    """Return half of a picture's difference from the backdrop, around grey so that it fits bytes.
 
-    So it is given a picture's departure from the backdrop, and lines that all the pictures share
-    come back unbroken.
+    Inpainting only continues colours inwards. If it is given this in place of the picture, lines
+    that all the pictures share come back unbroken.
     """
     return (GREY + ((picture.astype(np.int16) - backdrop) >> 1)).astype(np.uint8)
 
@@ -64,7 +64,7 @@ def _inpainted(
     backdrop: np.ndarray,
     avoided: np.ndarray,
 ) -> np.ndarray:
-    """The picture, with the backdrop plus the inpainted departure where it is masked."""
+    """Return the picture, with the backdrop plus the inpainted departure where it is masked."""
     continued = cv2.inpaint(departure, mask | avoided, 1, cv2.INPAINT_NS)
     painted = (backdrop + 2 * (continued.astype(np.int16) - GREY)).clip(0, 255)
     return np.where(mask[..., None], painted.astype(np.uint8), picture)
