@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from choicelens.estimation import registry
-from choicelens.estimation.covariance import choose_cov_type
-from choicelens.estimation.fitting import fit_at
+from choicelens.estimation.fitting import set_up
 from choicelens.estimation.likelihood import Likelihood, log_probabilities
 from choicelens.estimation.newton import maximise
 from choicelens.formula.specification import Specification
@@ -49,10 +48,10 @@ class LabelledFit(cl.Fit):
 
 
 def fit(model, formula, data, *, cov=None, panel=False, kind=cl.Fit, **own):
-    specification, design = Specification.learn(formula, data)
-    likelihood = model.of(design, data, persons=data.persons if panel else None)
+    setup = set_up(formula, data, cov=cov)
+    likelihood = model.of(setup.design, data, persons=data.persons if panel else None)
     maximum = maximise(likelihood, likelihood.start)
-    return fit_at(maximum, likelihood, kind, specification, data, choose_cov_type(data, cov), **own)
+    return setup.fit_at(maximum, likelihood, kind, **own)
 
 
 @given(st.integers(-6, 6), st.sampled_from([{}, {"person": "person"}, {"weight": "w"}]))

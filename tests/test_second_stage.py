@@ -33,7 +33,7 @@ def study_of(columns, utility, units=None, formula="price + rating", **roles):
     table["chosen"] = (utility == utility.max(axis=1, keepdims=True)).ravel()
     data = cl.ChoiceData.from_long(table, **roles)
     showings = None if units is None else showings_of(units)
-    return replace(Study.of(formula, data), showings=showings)
+    return replace(Study.of(formula, data, pictures=False), showings=showings)
 
 
 def showings_of(units):

@@ -1,5 +1,6 @@
 """The steps from a formula and a likelihood to a Fit, which every model takes."""
 
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -7,15 +8,71 @@ import pandas as pd
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
-from choicelens.estimation.covariance import Variance, covariance
+from choicelens.estimation.covariance import Variance, choose_cov_type, covariance
 from choicelens.estimation.fit import Fit
 from choicelens.estimation.likelihood import Likelihood
 from choicelens.estimation.newton import Maximum
+from choicelens.formula.design import Design
 from choicelens.formula.specification import Specification
 from choicelens.formula.terms import Formula
 from choicelens.formula.variables import complete_cases
 
-SomeFit = TypeVar("SomeFit", bound=Fit)
+F = TypeVar("F", bound=Fit)
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """A formula applied to the data to be fitted.
+
+    Attributes
+    ----------
+    data : ChoiceData
+        The cases that are used.
+    specification : Specification
+        The formula with what it learned from them, by which it reads new data alike.
+    design : Design
+        The numbers that it makes of them.
+    cov_type : {"classical", "robust", "cluster"}
+    """
+
+    data: ChoiceData
+    specification: Specification
+    design: Design
+    cov_type: str
+
+    def variance_at(self, maximum: Maximum, likelihood: Likelihood) -> Variance:
+        """The covariance of some estimates."""
+        theta, derivatives = maximum
+        return covariance(self.cov_type, likelihood, theta, derivatives.information, self.data)
+
+    def fit_at(self, maximum: Maximum, likelihood: Likelihood, kind: type[F], **own: Any) -> F:
+        """The fit of some kind at a likelihood's maximum. `own` are that kind's further fields."""
+        params = pd.Series(maximum.theta, likelihood.names)
+        variance = self.variance_at(maximum, likelihood)
+        return kind(**self.fields(params, variance, maximum.derivatives.value), **own)
+
+    def fields(self, params: pd.Series, variance: Variance, llf: float) -> dict[str, Any]:
+        """The arguments that every kind of Fit takes."""
+        data, index = self.data, pd.Index(params.index, dtype=str)
+        return {
+            "params": params.set_axis(index),
+            "covariance": pd.DataFrame(variance.matrix, index=index, columns=index),
+            "freedom": pd.Series(variance.freedom, index=index, name="freedom"),
+            "cov_type": self.cov_type,
+            "llf": float(llf),
+            "llnull": float(-data.case_weights @ np.log(data.available.sum(axis=0))),
+            "nobs": round(float(data.case_weights.sum()), 6),
+            "specification": self.specification,
+            "layout": data.layout,
+            "label": data.label,
+            "data": data,
+        }
+
+
+def set_up(formula: str, data: ChoiceData, base: Any = None, cov: str | None = None) -> Setup:
+    """Check the arguments that every model shares, which are those of `cl.mnl`, and apply them."""
+    data = usable_cases(formula, data)
+    return Setup(data, *Specification.learn(formula, data, base), choose_cov_type(data, cov))
 
 
 def usable_cases(formula: str, data: ChoiceData) -> ChoiceData:
@@ -23,45 +80,3 @@ def usable_cases(formula: str, data: ChoiceData) -> ChoiceData:
     if not isinstance(data, ChoiceData):
         raise ChoiceError("Pass ChoiceData: `cl.ChoiceData.from_long(table, ...)` or `from_wide`.")
     return complete_cases(Formula.vetted(formula, data), data)
-
-
-def fit_at(
-    maximum: Maximum,
-    likelihood: Likelihood,
-    kind: type[SomeFit],
-    specification: Specification,
-    data: ChoiceData,
-    cov_type: str,
-    **own_fields: Any,
-) -> SomeFit:
-    """The fit of some kind at a likelihood's maximum, with the covariance of its estimates."""
-    theta, top = maximum
-    variance = covariance(cov_type, likelihood, theta, top.information, data)
-    params = pd.Series(theta, likelihood.names)
-    shared = shared_fields(specification, data, params, variance, cov_type, top.value)
-    return kind(**shared, **own_fields)
-
-
-def shared_fields(
-    specification: Specification,
-    data: ChoiceData,
-    params: pd.Series,
-    variance: Variance,
-    cov_type: str,
-    llf: float,
-) -> dict[str, Any]:
-    """The arguments that every kind of Fit takes."""
-    index = pd.Index(params.index, dtype=str)
-    return {
-        "params": params.set_axis(index),
-        "covariance": pd.DataFrame(variance.matrix, index=index, columns=index),
-        "freedom": pd.Series(variance.freedom, index=index, name="freedom"),
-        "cov_type": cov_type,
-        "llf": float(llf),
-        "llnull": float(-data.case_weights @ np.log(data.available.sum(axis=0))),
-        "nobs": round(float(data.case_weights.sum()), 6),
-        "specification": specification,
-        "layout": data.layout,
-        "label": data.label,
-        "data": data,
-    }

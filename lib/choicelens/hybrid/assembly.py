@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from choicelens.estimation.fitting import shared_fields
 from choicelens.formula.design import centred
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.utility import Term, Utility, treatment_of
@@ -54,22 +53,16 @@ def assemble(
         the guess in new data is refused.
     """
     findings, predictor = estimate.findings, estimate.predictor
+    beta, treatment = predictor.beta, treatment_of(study.data, inputs)
+    utility = Utility(inputs, terms, beta, predictor.constants, usual_residuals, treatment)
     known = np.where(findings.withheld, np.nan, 1.0)
-    params = pd.Series(predictor.beta * known, study.likelihood.design.slopes)
-    variance = estimate.covariance
-    variance = variance._replace(matrix=variance.matrix * np.outer(known, known))
-    shared = shared_fields(
-        study.specification, study.data, params, variance, study.cov_type, estimate.llf
-    )
-    utility = Utility(
-        inputs=inputs,
-        terms=terms,
-        beta=predictor.beta,
-        constants=predictor.constants,
-        usual_residuals=usual_residuals,
-        treatment=treatment_of(study.data, inputs),
-    )
-    revealed = pd.Series(findings.revealed, shared["params"].index, name="revealed")
+    matrix = estimate.covariance.matrix * np.outer(known, known)
+    params = pd.Series(beta * known, study.design.slopes)
+    fields = study.fields(params, estimate.covariance._replace(matrix=matrix), estimate.llf)
     return HybridFit(
-        **shared, method="orthogonal", revealed=revealed, findings=findings, _utility=utility
+        **fields,
+        method="orthogonal",
+        findings=findings,
+        _revealed=findings.revealed,
+        _utility=utility,
     )

@@ -39,9 +39,6 @@ class HybridFit(Fit):
     ----------
     method : str
         The estimator.
-    revealed : pandas.Series
-        Each variable's R² on the readers' outputs for the orthogonal method, on the network's own
-        detections for the two baselines, and NaN for the plain joint one.
     refitted : HybridFit or None
         For a joint method, the fit whose beta is maximised exactly with the network held fixed.
     findings : Findings or None
@@ -59,10 +56,18 @@ class HybridFit(Fit):
     model: ClassVar[str] = "Learning MNL"
 
     method: str
-    revealed: pd.Series
     refitted: "HybridFit | None" = None
     findings: Findings | None = None
+    _revealed: np.ndarray | float
     _utility: Utility
+
+    @property
+    def revealed(self) -> pd.Series:
+        """Each variable's R² on what the readers or a baseline's head made of the input.
+
+        It is NaN for the plain joint method, which does not measure it.
+        """
+        return pd.Series(self._revealed, self.params.index, name="revealed")
 
     @property
     def allowance(self) -> pd.Series:
@@ -112,10 +117,7 @@ class HybridFit(Fit):
         """NaN: a network's parameters cannot be counted as a logit's are."""
         return np.nan
 
-    @property
-    def bic(self) -> float:
-        """NaN, as `aic`."""
-        return np.nan
+    bic = aic
 
     def share_intervals(self, *args: Any, **options: Any) -> NoReturn:
         """Refuse to give intervals for the shares, since the network's uncertainty is not known.
@@ -301,14 +303,18 @@ class HybridFit(Fit):
         _, fields, extra, arrays = stored
         index = fields["params"].index
         utility = Utility.restored((extra["utility"], arrays), choose_device(device))
-        revealed = pd.Series(extra["revealed"] or np.nan, index=index, name="revealed")
+        revealed = np.array(extra["revealed"] or np.nan)
         findings = extra.get("findings")
         if leak := extra.get("leak"):  # format 1, which had no designs and no allowance
             findings = {"leak": [*leak, leak[-1]], "revealed": revealed}
             findings |= {"withheld": fields["params"].isna(), "allowance": np.zeros(len(index))}
         findings = Findings.restored(findings) if findings else None
         fit = cls(
-            **fields, method=extra["method"], revealed=revealed, findings=findings, _utility=utility
+            **fields,
+            method=extra["method"],
+            _revealed=revealed,
+            findings=findings,
+            _utility=utility,
         )
         refit = extra.get("refitted")
         if refit is None:

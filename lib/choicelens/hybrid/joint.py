@@ -8,9 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from choicelens.estimation.covariance import covariance
-from choicelens.estimation.fitting import shared_fields
-from choicelens.estimation.likelihood import Derivatives
+from choicelens.estimation.newton import Maximum
 from choicelens.hybrid.fit import REFITTED, HybridFit
 from choicelens.hybrid.heads import HEADS, Head
 from choicelens.hybrid.model import Model
@@ -38,35 +36,20 @@ def fit_joint(study: Study, shown: Shown, recipe: Recipe, run: Run, method: str)
     likelihood = replace(study.likelihood, offset=(outputs.cpu().numpy() @ mix).T)
     design = likelihood.design
     linear = ~design.constants
-    revealed = pd.Series(
-        head.revealed(outputs), pd.Index(design.slopes, dtype=str), name="revealed"
-    )
+    revealed = head.revealed(outputs)
 
-    def fit_with(method: str, theta: np.ndarray, point: Derivatives) -> HybridFit:
-        variance = covariance(study.cov_type, likelihood, theta, point.information, study.data)
-        params = pd.Series(theta[linear], design.slopes)
-        shared = shared_fields(
-            study.specification,
-            study.data,
-            params,
-            variance.of(linear),
-            study.cov_type,
-            point.value,
-        )
-        utility = Utility(
-            inputs=shown.inputs,
-            terms=[term],
-            beta=theta[linear],
-            constants=design.constant_utilities(theta),
-            usual_residuals=np.zeros(len(params)),
-            treatment=treatment_of(study.data, shown.inputs),
-        )
-        return HybridFit(**shared, method=method, revealed=revealed, _utility=utility)
+    def fit_at(point: Maximum, method: str) -> HybridFit:
+        beta, constants = point.theta[linear], design.constant_utilities(point.theta)
+        treatment = treatment_of(study.data, shown.inputs)
+        utility = Utility(shown.inputs, [term], beta, constants, np.zeros_like(beta), treatment)
+        variance = study.variance_at(point, likelihood).of(linear)
+        fields = study.fields(pd.Series(beta, design.slopes), variance, point.derivatives.value)
+        return HybridFit(**fields, method=method, _revealed=revealed, _utility=utility)
 
     trained = np.zeros(len(linear))
     trained[linear] = model.beta.detach().cpu().numpy() / objective.scale
-    refitted = fit_with(REFITTED.format(method), *estimate(likelihood))
-    return replace(fit_with(method, trained, likelihood.derivatives(trained)), refitted=refitted)
+    fit = fit_at(Maximum(trained, likelihood.derivatives(trained)), method)
+    return replace(fit, refitted=fit_at(estimate(likelihood), REFITTED.format(method)))
 
 
 def _train(

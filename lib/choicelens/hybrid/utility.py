@@ -45,7 +45,7 @@ class Term(ABC):
         return []
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Utility:
     """`beta·x`, constants, and the readers' terms."""
 

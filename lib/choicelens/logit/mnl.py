@@ -6,11 +6,10 @@ import numpy as np
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
-from choicelens.estimation.covariance import CovType, choose_cov_type
+from choicelens.estimation.covariance import CovType
 from choicelens.estimation.fit import Fit
-from choicelens.estimation.fitting import fit_at, usable_cases
+from choicelens.estimation.fitting import set_up
 from choicelens.estimation.newton import MAX_ITERATIONS, Maximum, maximise
-from choicelens.formula.specification import Specification
 from choicelens.logit.identification import check_alternatives, check_rank
 from choicelens.logit.likelihood import LogitLikelihood
 
@@ -65,12 +64,9 @@ def mnl(
     >>> fit.params[["cost", "wait", "income:train"]].round(3).to_dict()
     {'cost': 0.001, 'wait': -0.098, 'income:train': -0.064}
     """
-    data = usable_cases(formula, data)
-    specification, design = Specification.learn(formula, data, base)
-    cov_type = choose_cov_type(data, cov)
-    likelihood = LogitLikelihood.of(design, data)
-    maximum = estimate(likelihood, max_iterations)
-    return fit_at(maximum, likelihood, Fit, specification, data, cov_type)
+    setup = set_up(formula, data, base, cov)
+    likelihood = LogitLikelihood.of(setup.design, setup.data)
+    return setup.fit_at(estimate(likelihood, max_iterations), likelihood, Fit)
 
 
 def estimate(likelihood: LogitLikelihood, max_iterations: int = MAX_ITERATIONS) -> Maximum:

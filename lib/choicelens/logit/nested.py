@@ -12,13 +12,12 @@ from choicelens.data import names
 from choicelens.data.arguments import one_or_several
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, ConvergenceError, IdentificationError, listing
-from choicelens.estimation.covariance import CovType, choose_cov_type
+from choicelens.estimation.covariance import CovType
 from choicelens.estimation.fit import Fit, Kernel
-from choicelens.estimation.fitting import fit_at, usable_cases
+from choicelens.estimation.fitting import set_up
 from choicelens.estimation.newton import MAX_ITERATIONS, maximise
 from choicelens.estimation.scenario import Scenario
 from choicelens.estimation.storage import Stored
-from choicelens.formula.specification import Specification
 from choicelens.logit.likelihood import LogitLikelihood
 from choicelens.logit.mnl import estimate
 from choicelens.logit.nested_likelihood import NestedLikelihood
@@ -136,9 +135,8 @@ def nested(
     >>> round(float(fit.params["lambda:ground"]), 2)
     0.79
     """
-    data = usable_cases(formula, data)
-    specification, design = Specification.learn(formula, data, base)
-    cov_type = choose_cov_type(data, cov)
+    setup = set_up(formula, data, base, cov)
+    design, data = setup.design, setup.data
     nests = _checked(nests, data)
     likelihood = NestedLikelihood.of(
         design, data, nest_of=_nest_of(nests, data.alts), lambda_names=_lambda_names(nests)
@@ -153,7 +151,7 @@ def nested(
             f"{listing(nests)} runs to zero or infinity, or `max_iterations` is too low. Try other "
             "nests, or `mnl`."
         ) from error
-    return fit_at(maximum, likelihood, NestedFit, specification, data, cov_type, nests=nests)
+    return setup.fit_at(maximum, likelihood, NestedFit, nests=nests)
 
 
 def _checked(nests: Mapping[str, Sequence[Any]], data: ChoiceData) -> dict[str, list[Any]]:

@@ -14,18 +14,17 @@ import numpy as np
 from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
-from choicelens.formula.design import CONSTANT
+from choicelens.formula.design import CONSTANT, Design
 from choicelens.formula.specification import Specification
 from choicelens.formula.terms import Formula
-from choicelens.logit.likelihood import LogitLikelihood
 
 CATALOGUE_FROM = 100  # alternatives
 
 
 def specify_for_network(
     formula: str, data: ChoiceData, base: Any, *, pictures: bool
-) -> tuple[ChoiceData, Specification, LogitLikelihood]:
-    """The data in their places, and the logit on x that the estimators begin with."""
+) -> tuple[ChoiceData, Specification, Design]:
+    """The data in their places, and the design of the logit that the estimators begin with."""
     catalogue = _is_catalogue(Formula.parse(formula), data, pictures=pictures)
     data = _packed(data, data.layout.opt_out) if catalogue else data.rearranged(data.alts)
     specification, design = Specification.learn(formula, data, base, constants=not catalogue)
@@ -36,7 +35,7 @@ def specify_for_network(
         places = [*range(len(data.rows))]
         owners = {CONSTANT: [0] if specification.state.get("opt_out constant") else []}
         design = replace(design, alts=places, base=None, packed=None, owners=owners)
-    return data, specification, LogitLikelihood.of(design, data)
+    return data, specification, design
 
 
 def _is_catalogue(formula: Formula, data: ChoiceData, *, pictures: bool) -> bool:

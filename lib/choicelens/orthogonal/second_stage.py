@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicelens.estimation.covariance import Variance, covariance
+from choicelens.estimation.covariance import Variance
 from choicelens.orthogonal.allowance import allowances
 from choicelens.orthogonal.controls import ControlledLogit
 from choicelens.orthogonal.findings import LEAST_PICTURES, Findings
@@ -86,7 +86,7 @@ def second_stage(
     """
     logit = ControlledLogit(study, readings)
     likelihood, of_beta = logit.likelihood, logit.of_beta
-    theta, top = likelihood.maximum()
+    theta, top = maximum = likelihood.maximum()
     llf = top.value + likelihood.precision @ theta**2 / 2  # without the ridge penalty
 
     # Withhold the estimates whose information the controls have taken.
@@ -110,7 +110,7 @@ def second_stage(
         theta, variance = effects.theta, effects.covariance
         missed = effects.variance + UPPER_ERRORS * effects.variance_error
     else:
-        variance = covariance(study.cov_type, likelihood, theta, top.information, study.data)
+        variance = study.variance_at(maximum, likelihood)
         missed = 0.0
 
     bounds = np.zeros(len(of_beta))
@@ -121,7 +121,7 @@ def second_stage(
         revealed=revealed,
         withheld=withheld,
         designs=None if showings is None else designs,
-        plain=study.plain[0][~study.likelihood.design.constants],
+        plain=study.plain[0][~study.design.constants],
         allowance=allowance * bounds + 0.0,  # adding zero clears the sign of a zero
         multiple=allowance,
         pictures=pictures,

@@ -8,9 +8,9 @@ import numpy as np
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.estimation.covariance import choose_cov_type
+from choicelens.estimation.fitting import Setup
 from choicelens.estimation.newton import Maximum
 from choicelens.formula.design import centred
-from choicelens.formula.specification import Specification
 from choicelens.logit.likelihood import LogitLikelihood
 from choicelens.logit.mnl import estimate
 from choicelens.orthogonal.alignment import specify_for_network
@@ -41,41 +41,29 @@ class Reading:
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
-    """Choices whose utility is `beta·x + r`.
+class Study(Setup):
+    """Choices whose utility is `beta·x + r`. The design is that of x and constants alone.
 
     Attributes
     ----------
-    data : ChoiceData
-    specification : Specification
-    likelihood : LogitLikelihood
-        Of the logit on x and constants alone.
-    cov_type : {"classical", "robust", "cluster"}
     showings : Showings, optional
         Which picture each alternative shows. Drawn scenes and table columns have none.
     """
 
-    data: ChoiceData
-    specification: Specification
-    likelihood: LogitLikelihood
-    cov_type: str
     showings: Showings | None = None
 
     @classmethod
     def of(
-        cls,
-        formula: str,
-        data: ChoiceData,
-        base: Any = None,
-        cov: str | None = None,
-        *,
-        pictures: bool = False,
+        cls, formula: str, data: ChoiceData, base: Any = None, cov: Any = None, *, pictures: bool
     ) -> Self:
         """The study of a formula on complete cases, for readers of `pictures` or of columns."""
-        data, specification, likelihood = specify_for_network(
-            formula, data, base, pictures=pictures
-        )
-        return cls(data, specification, likelihood, choose_cov_type(data, cov))
+        data, specification, design = specify_for_network(formula, data, base, pictures=pictures)
+        return cls(data, specification, design, choose_cov_type(data, cov))
+
+    @cached_property
+    def likelihood(self) -> LogitLikelihood:
+        """That of the logit which ignores the readers."""
+        return LogitLikelihood.of(self.design, self.data)
 
     @cached_property
     def levels(self) -> np.ndarray:
@@ -95,7 +83,7 @@ class Study:
     @cached_property
     def x(self) -> np.ndarray:
         """(cases, alternatives, variables), less each case's mean."""
-        return centred(self.likelihood.design.dense(), self.available)
+        return centred(self.design.dense(), self.available)
 
     @cached_property
     def plain(self) -> Maximum:
@@ -105,7 +93,7 @@ class Study:
     @cached_property
     def spreads(self) -> np.ndarray:
         """Each variable's root mean square within cases, weighted by the likelihood's curvature."""
-        information = self.plain[1].information.diagonal()[~self.likelihood.design.constants]
+        information = self.plain[1].information.diagonal()[~self.design.constants]
         return np.sqrt(information / self.likelihood.weights.sum())
 
     @cached_property
