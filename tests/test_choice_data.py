@@ -172,3 +172,74 @@ def test_split_keeps_persons_whole(share, seed):
 def test_columns_that_shape_the_data_cannot_be_assigned(trips):
     with pytest.raises(cl.ChoiceError, match="`chosen`"):
         long(trips).assign(chosen=0)
+
+
+def test_shares_are_weighted_and_a_case_without_weight_does_not_count(trips):
+    table = trips.assign(w=trips["w"] - 1)
+    data, picks = long(table, weight="w"), table[table["chosen"] == 1]
+    np.testing.assert_allclose(data.shares(), picks.groupby("mode")["w"].sum() / picks["w"].sum())
+    assert_same_fit(fit(table, weight="w"), fit(table[table["w"] > 0], weight="w"))
+
+
+def test_cases_that_are_taken_keep_what_is_theirs(trips):
+    order = [17, 2, 400, 2, 90, 31]
+    taken = long(trips, weight="w", person="person").take(order)
+    picks = trips[trips["chosen"] == 1].set_index("id").loc[order]
+    assert taken.weights.tolist() == picks["w"].tolist()
+    assert taken.persons.tolist() == picks["person"].tolist()
+    assert [taken.alts[j] for j in taken.choices] == picks["mode"].tolist()
+    np.testing.assert_array_equal(taken.wide("cost"), trips["cost"].values.reshape(-1, 3)[order])
+
+
+def test_a_query_looks_at_available_rows_only(trips):
+    table = trips.assign(open=(trips["chosen"] == 1) | (trips["id"] % 2 == 1))
+    found = long(table, available="open").query("mode == 'rail'")
+    assert found.cases.tolist() == table.query("open and mode == 'rail'")["id"].tolist()
+
+
+def test_incomplete_cases_are_counted_by_reason(trips):
+    closed = (trips["chosen"] == 0) & (trips["id"] >= 500)
+    table = trips.assign(
+        open=~closed,
+        w=trips["w"].mask(closed | (trips["id"] < 2)),
+        chosen=trips["chosen"].mask(trips["id"].between(10, 12)),
+    )
+    data = long(table, available="open", weight="w", drop_incomplete=True)
+    assert data.dropped.to_dict() == {"blank `w`": 2, "no choice in `chosen`": 3}
+    assert len(data) == 595
+
+
+def test_a_misspelt_column_in_missing_is_refused(trips):
+    with pytest.raises(cl.ChoiceError, match="Did you mean `income`"):
+        long(trips, missing={"incme": [-1]})
+
+
+def test_a_wide_tables_rows_go_with_their_ids(trips):
+    shuffled = widen(trips).reset_index().sample(frac=1, random_state=0)
+    pd.testing.assert_frame_equal(wide(shuffled, case="id").wide("cost"), long(trips).wide("cost"))
+
+
+def test_an_alternative_whose_name_ends_in_anothers():
+    table = pd.DataFrame({"mode": ["bus", "red_bus"], "cost_bus": [1, 2], "cost_red_bus": [3, 4]})
+    costs = wide(table, sep="_").wide("cost")
+    assert costs.to_dict("list") == {"bus": [1, 2], "red_bus": [3, 4]}
+
+
+def test_an_opt_out_needs_no_column_of_availability():
+    table = pd.DataFrame({"mode": ["bus", "none"], "av.bus": [1, 1], "av.car": [0, 1]})
+    data = wide(table, alts=["bus", "car"], opt_out="none", available="av")
+    assert data.available.T.tolist() == [[True, False, True], [True, True, True]]
+
+
+@pytest.mark.parametrize("blank", [None, " "])
+def test_a_blank_picture_is_named(blank):
+    table = pd.DataFrame({"id": 1, "mode": ["a", "b"], "photo": ["a.png", blank]})
+    with pytest.raises(cl.ChoiceError, match="`photo` is blank in row 1"):
+        long(table, image="photo")
+
+
+def test_a_withdrawn_alternative_no_longer_shows_its_picture(tmp_path):
+    data = cl.simulate.houses(tmp_path, 2)
+    kept = np.array([[False, True], [True, True], [True, False]])
+    before, after = (x.images.pixels([0, 1]) for x in (data, data.offering(kept)))
+    np.testing.assert_array_equal(after, [before[0, [1, 1, 2]], before[1, [0, 1, 0]]])

@@ -2,6 +2,9 @@ import choicelens as cl
 import numpy as np
 import pandas as pd
 import pytest
+from choicelens.formula.design import centred
+from choicelens.formula.specification import Specification
+from conftest import make_trips
 
 long = cl.ChoiceData.from_long
 
@@ -23,6 +26,9 @@ def test_coefficient_names(trips):
         ("cost:income", lambda t: t["cost"] * t["income"]),
         ("scale(cost)", lambda t: t["cost"] / t["cost"].std()),
         ("I((cost > 3) & (mode != 'car'))", lambda t: (t["cost"] > 3) & (t["mode"] != "car")),
+        ("I(cost * (w <= 2))", lambda t: t["cost"] * (t["w"] <= 2)),
+        ("I((cost >= 4) | (time < 30))", lambda t: (t["cost"] >= 4) | (t["time"] < 30)),
+        ("maximum(cost - 4, 0)", lambda t: (t["cost"] - 4).clip(lower=0)),
         ("log(`fare paid`)", lambda t: np.log(t["cost"])),
     ],
 )
@@ -100,3 +106,42 @@ def test_a_formula_cannot_run_python(trips, tmp_path, monkeypatch, call):
     with pytest.raises(cl.ChoiceError, match="not allowed"):
         cl.mnl(f"cost + {call}", long(trips))
     assert not list(tmp_path.iterdir())
+
+
+def test_only_the_first_category_without_a_constant_keeps_all_its_levels(trips):
+    _, design = Specification.learn("0 | 0 + zone + C(w)", long(trips))
+    levels = ["zone[east]", "zone[north]", "zone[west]", "C(w)[2]", "C(w)[3]"]
+    assert list(design.chooser) == levels
+
+
+def test_a_spline_goes_on_beyond_the_fitted_range(trips):
+    """A spline of the first degree with one column is a straight line."""
+    later = long(trips.assign(time=2 * trips["time"]))
+    spline, line = (cl.mnl(term, long(trips)) for term in ("bs(time, degree=1)", "time"))
+    np.testing.assert_allclose(spline.predict(later), line.predict(later), atol=1e-8)
+
+
+def test_a_transform_inside_only_learns_from_its_own_rows(trips):
+    data = long(trips)
+    specification, _ = Specification.learn("center(cost) + only(center(cost), 'bus')", data)
+    everywhere, on_buses = specification.levels(data).generic.values()
+    costs = data.wide("cost").to_numpy().T
+    np.testing.assert_allclose(everywhere, costs - costs.mean(), atol=1e-12)
+    np.testing.assert_allclose(on_buses[0], costs[0] - costs[0].mean(), atol=1e-12)
+
+
+def test_a_variable_that_differs_by_rounding_alone_is_not_identified(trips):
+    with pytest.raises(cl.IdentificationError, match="same for every alternative"):
+        cl.mnl("cost + I(income / time * time)", long(trips))
+
+
+def test_utilities_are_the_same_in_one_block_as_in_many():
+    _, design = Specification.learn("cost | income | time", long(make_trips(20_000)))
+    beta = np.random.default_rng(0).normal(size=len(design.names))
+    assert len(design.blocks()) > 1
+    np.testing.assert_allclose(design.utilities(beta).T, design.dense(constants=True) @ beta)
+
+
+def test_an_unavailable_alternative_is_not_in_a_cases_mean():
+    values, available = np.array([[[1.0], [99.0], [5.0]]]), np.array([[True, False, True]])
+    assert centred(values, available).ravel().tolist() == [-2, 0, 2]

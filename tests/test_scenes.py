@@ -161,3 +161,48 @@ def test_any_resolution_shows_the_same_scene(width):
 def test_what_cannot_be_drawn(data, options, message):
     with pytest.raises(cl.ChoiceError, match=message):
         cl.scenes.render(data, **options)
+
+
+@pytest.mark.parametrize(("signal", "lamp"), [(1, (0x19, 0xE0, 0x4B)), (-1, (0xFF, 0x2A, 0x2A))])
+def test_a_legal_crossing_is_green_and_an_illegal_one_red(signal, lamp):
+    scene = paint(emptied(DEPICTED).take([0]).assign(CrossingSignal=signal))
+    assert (scene == lamp).all(axis=-1).any()
+
+
+def test_a_tile_is_blended_as_pillow_blends_it():
+    rng = np.random.default_rng(0)
+    tile = rng.integers(256, size=(8, 8, 4), dtype=np.uint8)
+    tile[0, :, 3], tile[1, :, 3] = 0, 255
+    canvas = rng.integers(256, size=(1, 8, 8, 3), dtype=np.uint8)
+    expected = Image.alpha_composite(
+        Image.fromarray(canvas[0]).convert("RGBA"), Image.fromarray(tile)
+    )
+    Atlas([Image.fromarray(tile)]).paste(canvas, [0], [0], np.zeros((1, 2), int))
+    errors = np.abs(canvas[0] - np.asarray(expected, int)[..., :3])
+    assert errors.max() <= 2 and not errors[:2].any()
+
+
+def test_masked_says_which_scenes_differ_from_the_untouched_ones():
+    dogs = emptied(DEPICTED).assign(Dog=1)
+    options = {"hide": "Dog", "congruence": 0.5}
+    differs = (paint(dogs, **options) != paint(dogs)).any(axis=(1, 2, 3))
+    np.testing.assert_array_equal(cl.scenes.render(dogs, **options).images.masked, differs)
+
+
+def test_no_box_lies_on_a_visible_character():
+    men = emptied(DEPICTED).assign(Man=1)
+    shirts = [
+        (paint(data, **options) == (0x16, 0x73, 0xFF)).all(axis=-1)
+        for data, options in [
+            (men, {"resize": True}),
+            (men.assign(Dog=4), {"resize": True, "hide": "Dog", "how": "black"}),
+        ]
+    ]
+    assert shirts[0].any() and not (shirts[0] & ~shirts[1]).any()
+
+
+def test_characters_and_masks_fall_anywhere():
+    shirts = (paint(emptied(DEPICTED).assign(Man=1)) == (0x16, 0x73, 0xFF)).all(axis=-1)
+    assert shirts.mean(axis=0).max() < 0.25  # each side has eight places
+    covered = masks.rectangles(0.25, np.random.default_rng(0).random((2000, 3)), 8, 8).mean(axis=0)
+    np.testing.assert_allclose(covered, covered[::-1, ::-1], atol=0.05)

@@ -11,14 +11,20 @@ import pandas as pd
 import pytest
 from choicelens.orthogonal import ridge
 from choicelens.orthogonal.allowance import Moments, assumed_bias, equal_selection_bias
+from choicelens.orthogonal.components import BANDWIDTH, DECAY, Components
+from choicelens.orthogonal.feature_reader import FeatureReader, working_response
+from choicelens.orthogonal.leakage import Leak
 from choicelens.orthogonal.second_stage import second_stage
 from choicelens.orthogonal.showings import Showings
 from choicelens.orthogonal.study import Reading, Study
+from choicelens.orthogonal.table_features import TableFeatures
 from choicelens.orthogonal.variation import variation
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import log_expit, logsumexp
+from scipy.stats import multivariate_normal
+from sklearn.decomposition import KernelPCA
 from sklearn.linear_model import Ridge
 
 TRUTH = np.array([-1.0, 0.5])
@@ -252,3 +258,79 @@ def test_the_ridge_is_scikit_learns_on_differences(seed):
     system = ridge.equations(showings, features, target, np.full((80, 2), 2.0))
     known = Ridge(alpha=4).fit(np.diff(features[units], axis=1)[:, 0], np.diff(target[..., 0]))
     np.testing.assert_allclose(ridge.coefficients(system, 0, np.full(5, 0.5)), known.coef_.ravel())
+
+
+def test_the_evidence_is_a_normal_density_ratio_and_drops_an_idle_block():
+    rng = np.random.default_rng(0)
+    features, blocks = rng.normal(size=(200, 20)), np.arange(20) // 10
+    y = features[:, :10] @ rng.normal(0, 0.5, 10) + rng.normal(size=200)
+    system = ridge.Equations(features.T @ features, features.T @ y[:, None], np.array([y @ y]))
+    prior = ridge.learn_prior(system, 0, blocks)
+    covariance = np.eye(200) + features * prior.scales**2 @ features.T
+    with_features, without = (
+        multivariate_normal.logpdf(y, cov=c) for c in (covariance, np.eye(200))
+    )
+    assert prior.evidence == pytest.approx(with_features - without)
+    assert 0.3 < prior.scales[0] < 0.7 and prior.scales[-1] < 0.06
+
+
+def test_the_working_response_is_the_logits_residual_over_its_probability():
+    study = world(0, "once", cases=300).study
+    p = cl.mnl("price + rating", study.data).predict().to_numpy()
+    response, weights = working_response(study, [])
+    np.testing.assert_allclose(weights, p, rtol=1e-3)
+    np.testing.assert_allclose(response, (study.picked - p) / p, rtol=1e-3)
+
+
+def test_held_out_pictures_are_predicted_no_better_than_the_truth_allows():
+    """Quality makes half of the price's variance, and 150 features show it through noise."""
+    known = world(0, "catalogue", pictures=200)
+    showings = known.study.showings
+    quality = showings.totals(known.reading.r) / showings.counts
+    features = quality[:, None] + known.rng.normal(0, 4, (200, 150))
+    price, rating = FeatureReader(known.study, showings, [features], 0).held_out_shares()
+    assert 0.15 < price < 0.5 and rating == pytest.approx(0, abs=1e-9)
+
+
+def test_a_persons_rows_share_a_fold():
+    folds = Showings.of_rows(np.ones((60, 2), bool), np.arange(60) // 3).folds(5, 0).reshape(20, 6)
+    assert (folds == folds[:, :1]).all() and np.bincount(folds[:, 0]).tolist() == [4] * 5
+
+
+def test_the_worst_combination_is_the_one_that_lost_its_information():
+    total = 16 * np.eye(2)
+    lost = np.outer([1, -0.5], [1, -0.5]) / 1.25  # the projection on that combination
+    leak = Leak(total, residual=total - 12 * lost, used=np.eye(2))
+    revealed, weights = leak.worst()
+    np.testing.assert_allclose([revealed, *weights], [0.75, 1, -0.5])
+    np.testing.assert_allclose(leak.widening(), 4)
+
+
+def test_the_components_are_scikit_learns_kernel_pca():
+    embeddings = np.random.default_rng(0).normal(size=(60, 4)) * [1, 10, 100, 1000]
+    points = (embeddings - embeddings.mean(axis=0)) / embeddings.std(axis=0) / 4**0.5
+    pca = KernelPCA(3, kernel="rbf", gamma=1 / BANDWIDTH)
+    expected = pca.fit_transform(points) * pca.eigenvalues_ ** ((DECAY - 1) / 2)
+    found = Components.learn(embeddings, 3)(embeddings)
+    np.testing.assert_allclose(abs(found), abs(expected), atol=1e-4)
+
+
+def test_a_catalogues_allowance_stops_at_a_correlation_of_nine_tenths():
+    known = world(0, "catalogue", visible=0.2, spread=0.4, cases=4000, pictures=600)
+    findings = second_stage(known.study, [known.reading]).findings
+    unpredicted = np.sqrt(0.7**2 * 0.8 + 0.4**2)
+    limit = 0.9 / np.sqrt(1 - 0.9**2) * findings.missed / unpredicted
+    assert limit < -findings.allowance[0] < 1.3 * limit  # it takes `missed` at its upper limit
+
+
+def test_a_monotone_reader_is_dropped_and_not_reversed():
+    known = world(0, "once", cases=500)
+    backwards = Reading(-known.reading.r, 0 * known.reading.m, further=known.reading.m[::-1, :, :1])
+    free, held = (second_stage(known.study, [backwards], monotone=x) for x in (False, True))
+    assert free.predictor.mixes[0][0, 0] < -0.5 and held.predictor.mixes[0][0, 0] == 0
+
+
+def test_the_pair_of_columns_whose_product_predicts_a_variable_gets_features():
+    views = np.random.default_rng(0).normal(size=(300, 2, 4))
+    x, available = views[..., [1]] * views[..., [3]], np.ones((300, 2), bool)
+    assert TableFeatures.learn(views, [[0], [1], [2], [3]], x, available).pairs == [[1, 3]]

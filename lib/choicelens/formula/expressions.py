@@ -15,7 +15,7 @@ from choicelens.errors import ChoiceError, listing
 from choicelens.formula.grammar import MAX_OPERATIONS, too_many_operations
 
 NUMPY_FUNCTIONS = ("abs", "exp", "log", "log10", "log1p", "log2", "maximum", "minimum", "sqrt")
-FUNCTIONS = {"I": np.asarray} | {name: getattr(np, name) for name in NUMPY_FUNCTIONS}
+FUNCTIONS: dict[str, Any] = {"I": np.asarray} | {x: getattr(np, x) for x in NUMPY_FUNCTIONS}
 # formulaic's transforms that learn something from the data, such as a mean or a spline's knots.
 STATEFUL = ("bs", "center", "poly", "scale", "standardize")
 CALLABLE = ("C", "only", *FUNCTIONS, *STATEFUL)
