@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.12
+  - python=3.14  # conda-forge cannot yet solve this stack for 3.15
   - pip
   - distributed>=2025.1
   - filelock>=3.16

@@ -135,7 +135,9 @@ def test_a_picture_that_vanishes_on_white_is_refused(tmp_path, colour, alpha):
 def test_a_phones_108_megapixels_are_read_and_far_more_are_refused(tmp_path):
     large, absurd = tmp_path / "large.jpg", tmp_path / "absurd.jpg"
     Image.fromarray(UPRIGHT).resize((12_000, 9_000), Image.Resampling.NEAREST).save(large)
+    pillows_limit = Image.MAX_IMAGE_PIXELS
     picture = read(large, large)[0]
+    assert pillows_limit == Image.MAX_IMAGE_PIXELS < 12_000 * 9_000
     assert picture[:19].min() > 250 and picture[24:].max() < 5
     stated, claimed = (struct.pack(">HH", *size) for size in ((9_000, 12_000), (20_000, 20_000)))
     absurd.write_bytes(large.read_bytes().replace(stated, claimed, 1))

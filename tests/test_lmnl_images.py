@@ -155,7 +155,7 @@ def test_the_kl_has_the_right_sign():
 
 
 def test_an_unknown_backbone():
-    with pytest.raises(cl.ChoiceError, match=r"no backbone `resnet180`\. Did you mean"):
+    with pytest.raises(cl.ChoiceError, match=r"no backbone or folder `resnet180`\. Did you mean"):
         cl.lmnl(
             "CrossingSignal", cl.scenes.render(cl.simulate.moral_machine(200)), backbone="resnet180"
         )

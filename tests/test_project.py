@@ -56,11 +56,13 @@ def test_environment_and_constraints_follow_pyproject():
         map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"])
     )
     conda = set(yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"])
-    assert conda - {"python=3.12", "pip"} == {
+    assert conda - {"python=3.14", "pip"} == {
         f"{CONDA_NAMES.get(r.name, r.name)}{r.specifier}" for r in wanted
     }
-    pins = dict(re.findall(r"(?m)^(\S+)==(\S+)$", (ROOT / "constraints.txt").read_text()))
-    assert all(pins[requirement.name] in requirement.specifier for requirement in wanted)
+    pins = re.findall(r"(?m)^(\S+)==([^\s;]+)", (ROOT / "constraints.txt").read_text())
+    bounds = {requirement.name: requirement.specifier for requirement in wanted}
+    assert dict(pins).keys() == bounds.keys()
+    assert all(version in bounds[name] for name, version in pins)
 
 
 @pytest.mark.parametrize("name", ["jinja2", "openpyxl"])

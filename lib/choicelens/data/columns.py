@@ -239,7 +239,7 @@ class Columns(Generic[Data]):
 
     def describe(self, name: str, entry: int | np.integer) -> str:
         """Say where an entry stands in the user's table."""
-        slot, case = np.argwhere(self.read_at)[entry]
+        slot, case = np.argwhere(self.read_at)[entry].tolist()
         return self.data.describe_cell(self._label(name), slot, case)
 
     def by_entry(self, values: np.ndarray) -> np.ndarray:

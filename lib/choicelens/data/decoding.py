@@ -1,6 +1,7 @@
 """One picture file as it looks, in 8-bit colour."""
 
 import re
+import threading
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +14,7 @@ from choicelens.errors import ChoiceError
 DECODING_VERSION = 2
 MOST_PIXELS = 80_000_000  # that one file is decoded to
 MOST_JPEG_PIXELS = 250_000_000  # a JPEG decodes at a fraction of its size; phones reach 200 million
+PILLOW_LIMIT_LOCK = threading.Lock()  # its limit on pixels is one for the whole process
 JPEG_START = b"\xff\xd8\xff"
 HEIC_START = re.compile(rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1)", re.DOTALL)
 TO_UPRIGHT = {  # by EXIF orientation
@@ -84,9 +86,14 @@ def _opened(stream: BinaryIO) -> ImageFile.ImageFile:
     stream.seek(0)
     if HEIC_START.match(start):
         raise UnreadablePicture("In the HEIC format, which cannot be read (export it as JPEG)")
-    if start.startswith(JPEG_START):  # `Image.open` takes a phone's photograph for an attack
-        return JpegImagePlugin.JpegImageFile(stream)
-    return Image.open(stream)
+    if not start.startswith(JPEG_START):
+        return Image.open(stream)
+    with PILLOW_LIMIT_LOCK:  # that limit takes a phone's photograph for an attack
+        usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_JPEG_PIXELS
+        try:
+            return JpegImagePlugin.JpegImageFile(stream)
+        finally:
+            Image.MAX_IMAGE_PIXELS = usual
 
 
 def _orientation(file: Image.Image) -> int:

@@ -304,7 +304,7 @@ def heat_of_highest(
         cases, slots = np.unravel_index(order[:examples], values.shape)
         views = picture_views(data.take(cases))(torch.arange(len(cases)))
         # One scene serves every slot.
-        pictures = views[np.arange(len(cases)), slots % views.shape[1]]
+        pictures = views[torch.arange(len(cases)), torch.from_numpy(slots) % views.shape[1]]
         heats = trained.locator.heat(pictures, heat)[..., trained.variables.index(name)]
         found[name] = (pictures.numpy(), heats.cpu().numpy())
     return found

@@ -76,7 +76,7 @@ class Report:
         )
 
     def as_latex(self) -> str:
-        """Write the report for a paper.
+        r"""Write the report for a paper.
 
         Returns
         -------

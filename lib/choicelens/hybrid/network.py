@@ -1,6 +1,7 @@
 """The network of an L-MNL: an encoder, hidden layers, and heads that score each alternative."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -80,7 +81,7 @@ class Network(nn.Module):
     def _heads(self, features: Tensor) -> Tensor:
         if self.own is None and self.shared is not None:
             return features @ self.shared + self.constants
-        heads = sum(head for head in (self.own, self.shared) if head is not None)
+        heads: Any = self.own if self.shared is None else self.shared + self.own
         return (features.transpose(0, 1) @ heads).transpose(0, 1) + self.constants
 
     @torch.no_grad()

@@ -41,7 +41,7 @@ class FeatureCache:
     def _opened(self) -> Iterator[sqlite3.Connection]:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, WAIT_SECONDS)) as database, database:
+            with closing(sqlite3.connect(self.path, timeout=WAIT_SECONDS)) as database, database:
                 database.execute(
                     "CREATE TABLE IF NOT EXISTS features (picture INTEGER PRIMARY KEY, vector BLOB)"
                 )

@@ -27,14 +27,13 @@ def timm_model(name: str, *, pretrained: bool, any_size: bool = False) -> Any:
     local = pretrained and is_folder(name)
     # A name with a colon could point anywhere, and a saved fit may hold it.
     if not local and (not timm.is_model(name) or ":" in name):
-        raise unknown("backbone", name, [COMPACT, *timm.list_models(), *timm.list_pretrained()])
+        known = [COMPACT, *timm.list_models(), *timm.list_pretrained()]
+        raise unknown("backbone or folder", name, known)
     try:
-        options: dict[str, Any] = {"pretrained": pretrained, "num_classes": 0}
-        if any_size and timm.models.is_model_in_modules(
-            architecture_of(name), FAMILIES_OF_ANY_SIZE
-        ):
-            options["dynamic_img_size"] = True
-        return timm.create_model(f"local-dir:{name}" if local else name, **options)
+        resizable = timm.models.is_model_in_modules(architecture_of(name), FAMILIES_OF_ANY_SIZE)
+        options: dict[str, Any] = {"dynamic_img_size": True} if any_size and resizable else {}
+        source = f"local-dir:{name}" if local else name
+        return timm.create_model(source, pretrained, num_classes=0, **options)
     except Exception as error:  # the hub's client raises errors of several packages
         raise ChoiceError(
             f"The weights of `{name}` could not be loaded ({error}). Without a network, give "

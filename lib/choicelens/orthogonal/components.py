@@ -52,7 +52,7 @@ class Components:
 def _standardised(embeddings: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """Rescale embeddings to points whose mean squared distance from the centre is about one."""
     scores = np.clip((embeddings - mean) / spread, -MOST_SCORE, MOST_SCORE)
-    return scores / np.sqrt(max(np.isfinite(spread).sum(), 1))
+    return scores / np.sqrt(np.isfinite(spread).sum() or 1)
 
 
 def _kernel(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ def draw_house(windows: int, charm: float, rng: np.random.Generator) -> Image.Im
     size = (SIZE_PIXELS, SIZE_PIXELS)
     picture = Image.new("RGB", size, _shade((150, 190, 228), 20, rng))
     pen = ImageDraw.Draw(picture)
-    for x, y in rng.uniform((-10, 0), (SIZE_PIXELS, 40), (3, 2)):  # clouds
+    for x, y in rng.uniform((-10, 0), (SIZE_PIXELS, 40), (3, 2)).tolist():  # clouds
         pen.ellipse((x, y, x + 24, y + 8), _shade((228, 232, 238), 8, rng))
     lawn = DRY_LAWN + charm * (LUSH_LAWN - DRY_LAWN)
     pen.rectangle([(0, HORIZON_PIXELS), size], _shade(lawn, 0, rng))
