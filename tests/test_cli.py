@@ -189,7 +189,8 @@ def test_real_data_out_of_reach_is_one_message_and_keeps_the_last_run(
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/"
         notebook.write_text(
             f"{NOTEBOOK}from choicelens.datasets import downloads\n"
-            f"downloads.URLS['swissmetro.dat'] = {url!r}\ncl.datasets.swissmetro()\n"
+            f"downloads.SOURCES['files']['swissmetro.dat']['url'] = {url!r}\n"
+            "cl.datasets.swissmetro()\n"
         )
         assert run("run", notebook, "--out", tmp_path) == 1
     assert "could not be downloaded" in (said := capsys.readouterr().err) and "yourself" in said

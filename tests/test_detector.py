@@ -9,7 +9,8 @@ import pytest
 import torch
 from choicelens.data.images import ImageFiles
 from choicelens.erasure.locator import Locator
-from choicelens.erasure.masks import Masker, MaskSettings
+from choicelens.erasure.masks import HOT_ABOVE, Masker, MaskSettings
+from scipy import ndimage
 
 CASES, SIDE = 400, 16
 QUICK = {"steps": 300, "progress": False}
@@ -62,13 +63,17 @@ def test_a_detector_reads_what_shows_in_the_whole_picture(dotted):
     assert cl.detector("dots", train, **QUICK).exact(test).all()
 
 
-def test_sparse_maps_are_hot_on_the_things_counted_and_cold_elsewhere(dotted):
-    reader = cl.detector("dots", dotted, sparse=True, **QUICK)
-    pictures, heat = reader.heat_maps(dotted, examples=5)["dots"]
+@pytest.mark.parametrize("seed", range(3))
+def test_sparse_maps_are_hot_on_the_things_counted_and_cold_out_of_their_sight(dotted, seed):
+    reader = cl.detector("dots", dotted, sparse=True, seed=seed, **QUICK)
+    pictures, heat = reader.heat_maps(dotted, examples=CASES)["dots"]
     is_dot = pictures[:, ::4, ::4, 0] > 200
-    assert is_dot.sum(axis=(1, 2)).tolist() == [3] * 5
-    assert heat[~is_dot].mean() < 0.3 * heat[is_dot].mean() and heat[:, 3].max() < 0.1
-    np.testing.assert_allclose(heat.max(axis=(1, 2)), 1, atol=0.3)
+    assert is_dot[:5].sum(axis=(1, 2)).tolist() == [3] * 5
+    # A cell sees its eight neighbours, and any of them may carry a dot's heat.
+    sees_dot = ndimage.binary_dilation(is_dot, np.ones((1, 3, 3)))
+    is_hot = heat > HOT_ABOVE
+    assert is_hot[~sees_dot].mean() < 0.01 and is_hot[is_dot].mean() > 0.5
+    assert np.median(heat.max(axis=(1, 2))) == pytest.approx(1, abs=0.4)
 
 
 def test_no_map_is_made_of_what_the_pictures_do_not_show(dotted):

@@ -7,15 +7,18 @@ import stat
 import threading
 import time
 import zipfile
+from copy import deepcopy
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import choicelens as cl
 import pandas as pd
 import pytest
 from choicelens.cli import main
 from choicelens.datasets import downloads, photo_collections
+from choicelens.datasets.downloads import SOURCES
 
 
 class Handler(SimpleHTTPRequestHandler):
@@ -41,8 +44,11 @@ def server(tmp_path, monkeypatch):
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     monkeypatch.setenv("CHOICELENS_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(downloads, "URLS", {})
-    monkeypatch.setattr(photo_collections, "GITHUB", server.url)
+    collections = deepcopy(SOURCES["collections"])
+    for archive in (x for collection in collections.values() for x in collection["archives"]):
+        archive["url"] = server.url + urlsplit(archive["url"]).path
+    monkeypatch.setitem(SOURCES, "files", {})
+    monkeypatch.setitem(SOURCES, "collections", collections)
     yield server
     server.shutdown()
     server.server_close()
@@ -55,32 +61,32 @@ def no_pauses(monkeypatch):
 
 
 @pytest.fixture
-def publish(server, tmp_path, monkeypatch):
+def publish(server, tmp_path):
     """Serve some bytes as a named source."""
 
     def publish(name, content):
         path = tmp_path / "site" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
-        downloads.URLS[name] = f"{server.url}/{name}"
-        monkeypatch.setitem(downloads.SHA256, name, hashlib.sha256(content).hexdigest())
+        checksum = hashlib.sha256(content).hexdigest()
+        SOURCES["files"][name] = {"url": f"{server.url}/{name}", "sha256": checksum}
         return path
 
     return publish
 
 
 @pytest.fixture
-def publish_streets(publish, monkeypatch):
+def publish_streets(publish):
     """Serve a repository of one street, whose published picture holds the text `pixels`."""
     scores = "Image_ID,Preference\n1,0.5\n"
     expected = hashlib.sha256(f"scoreTable.csv{scores}stp00001.jpgpixels".encode()).hexdigest()
-    monkeypatch.setitem(photo_collections.DIGESTS, "streets", expected)
+    SOURCES["collections"]["streets"]["sha256"] = expected
 
     def publish_streets(pixels):
         files = {"top/images_main/stp00001.jpg": pixels, "top/README.md": "not wanted"}
         files["top/visualize/scoreTable.csv"] = scores
-        commit = photo_collections.COMMITS["kywch/StreetPsych"]
-        publish(f"kywch/StreetPsych/archive/{commit}.zip", zipped(files))
+        (archive,) = SOURCES["collections"]["streets"]["archives"]
+        publish(urlsplit(archive["url"]).path[1:], zipped(files))
 
     return publish_streets
 
@@ -94,7 +100,8 @@ def zipped(files):
 
 
 def test_every_source_has_a_checksum():
-    assert downloads.URLS.keys() == downloads.SHA256.keys()
+    for source in [*SOURCES["files"].values(), *SOURCES["collections"].values()]:
+        assert len(bytes.fromhex(source["sha256"])) == 32
 
 
 def test_a_file_is_downloaded_once(publish):
@@ -210,9 +217,9 @@ def test_a_notebook_shows_a_bar_and_no_warning_about_widgets(publish, server, tm
 def test_pictures_are_named_in_lower_case_as_in_the_table(publish, monkeypatch):
     """Simulated files in the layout of the snacks' two repositories."""
     monkeypatch.setattr(photo_collections, "digest", lambda folder, pixels: "any")
-    monkeypatch.setitem(photo_collections.DIGESTS, "snacks", "any")
+    SOURCES["collections"]["snacks"]["sha256"] = "any"
     archive = zipped({"top/images/1_Twix.png": "", "top/data/exp2_main_data.csv": ""})
-    for repository in photo_collections.FILES["snacks"]:
-        publish(f"{repository}/archive/{photo_collections.COMMITS[repository]}.zip", archive)
+    for source in SOURCES["collections"]["snacks"]["archives"]:
+        publish(urlsplit(source["url"]).path[1:], archive)
     folder = photo_collections.collection("snacks")
     assert [path.name for path in folder.glob("images/*")] == ["1_twix.png"]

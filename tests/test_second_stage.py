@@ -327,7 +327,7 @@ def test_a_monotone_reader_is_dropped_and_not_reversed():
     known = world(0, "once", cases=500)
     backwards = Reading(-known.reading.r, 0 * known.reading.m, further=known.reading.m[::-1, :, :1])
     free, held = (second_stage(known.study, [backwards], monotone=x) for x in (False, True))
-    assert free.predictor.mixes[0][0, 0] < -0.5 and held.predictor.mixes[0][0, 0] == 0
+    assert free.mixes[0][0, 0] < -0.5 and held.mixes[0][0, 0] == 0
 
 
 def test_the_pair_of_columns_whose_product_predicts_a_variable_gets_features():

@@ -20,7 +20,7 @@ from .estimation.comparison import ratio_error as ratio_error
 from .estimation.comparison import ratios as ratios
 from .estimation.comparison import scoreboard as scoreboard
 from .estimation.fit import Fit as Fit
-from .estimation.loading import load as load
+from .estimation.fit import load as load
 from .estimation.report import Report as Report
 from .hybrid.fit import HybridFit as HybridFit
 from .hybrid.lmnl import lmnl as lmnl

@@ -34,9 +34,8 @@ def replaceable(path: Path, source: NotebookNode) -> bool:
     if [cell.source for cell in cells] == [cell.source for cell in _authored(source)]:
         return True
     # Release 0.1.0 numbered the cells, and no more.
-    return bool(cells) and all(
-        cell.get("id") in (_seal(i, cell), f"cell-{i}") for i, cell in enumerate(cells)
-    )
+    untouched = [cell.get("id") in (_seal(i, cell), f"cell-{i}") for i, cell in enumerate(cells)]
+    return bool(cells) and all(untouched)
 
 
 def tidied(notebook: NotebookNode) -> NotebookNode:
@@ -61,6 +60,5 @@ def _seal(place: int, cell: NotebookNode) -> str:
 
 
 def _is_progress_bar(output: NotebookNode) -> bool:
-    return output.get("name") == "stderr" and all(
-        line.startswith("\r") for line in output.text.split("\n") if line
-    )
+    lines = filter(None, output.get("text", "").split("\n"))
+    return output.get("name") == "stderr" and all(line.startswith("\r") for line in lines)

@@ -63,10 +63,8 @@ def on_cluster(tasks: Sequence[Task], *, scheduler: str, timeout: float | None) 
     with client:
         # One task holds an archive, so that it is sent once and survives the loss of a worker.
         held = {archive: client.submit(bytes, archive) for archive in {t.archive for t in tasks}}
-        futures = {
-            client.submit(worker.run_on_cluster, held[archive], *rest, **options): i
-            for i, (archive, *rest) in enumerate(tasks)
-        }
+        submit = partial(client.submit, worker.run_on_cluster, **options)
+        futures = {submit(held[archive], *rest): i for i, (archive, *rest) in enumerate(tasks)}
         for future in distributed.as_completed(futures):
             yield futures.pop(future), _files(future)
 

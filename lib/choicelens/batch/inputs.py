@@ -73,11 +73,8 @@ class Usage:
         listed = {file for named in inputs for file in named.stamps if file != named.path}
         known = self.written | set(map(_absolute, listed))
         home = Path.cwd()  # relative to it, so that a copy of a project is judged by its own files
-        return [
-            (str(path.relative_to(home) if path.is_relative_to(home) else path), digest)
-            for path, digest in self.read
-            if path not in known and path.is_file()
-        ]
+        read = [(path, sha) for path, sha in self.read if path not in known and path.is_file()]
+        return [(str(x.relative_to(home) if x.is_relative_to(home) else x), sha) for x, sha in read]
 
 
 def named_by(parameters: dict[str, Any]) -> list[Path]:

@@ -32,10 +32,7 @@ def parameters_for(
     """
     types = [_types(notebook) for notebook in notebooks]
     _require_names([name for name, _ in given], [name for known in types for name in known])
-    return [
-        {name: _convert(name, text, known[name]) for name, text in given if name in known}
-        for known in types
-    ]
+    return [{x: _convert(x, text, known[x]) for x, text in given if x in known} for known in types]
 
 
 def grid_for(

@@ -17,10 +17,8 @@ import nbformat
 import papermill
 from nbformat import NotebookNode
 
-from choicelens.batch import executed, results
-from choicelens.batch.kernel import LOG_FILE
+from choicelens.batch import executed, kernel, results, worker
 from choicelens.batch.notebooks import Notebook
-from choicelens.batch.worker import REASON_FILE
 from choicelens.errors import ChoiceError
 
 COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
@@ -38,9 +36,9 @@ def main(folder: Path, parameters: dict[str, Any], *, progress: bool) -> int:
         cells = _execute(notebook, parameters, target, progress=progress)
         nbformat.write(executed.tidied(cells), target)
         tables = results.recorded_text(target)
-        _require_kept(tables, folder / LOG_FILE)
+        _require_kept(tables, folder / kernel.LOG_FILE)
     except ChoiceError as error:
-        (out / REASON_FILE).write_bytes(str(error).encode())
+        (out / worker.REASON_FILE).write_bytes(str(error).encode())
         print(COLOUR_CODES.sub("", str(error.__cause__ or "")).strip())
         return 1
     facts = {"seconds": round(time.perf_counter() - start, 2), **results.versions()}

@@ -11,8 +11,7 @@ import numpy as np
 from choicelens import plots
 from choicelens.erasure.audit import Audit
 from choicelens.errors import ChoiceError
-from choicelens.estimation import storage
-from choicelens.estimation.report import prose_as_html
+from choicelens.estimation import report, storage
 from choicelens.estimation.storage import REPORT_FILE, REPORT_START
 from choicelens.paths import write_atomically
 from choicelens.plots.figures import as_png
@@ -77,4 +76,4 @@ def _draw(plot: Callable[[Any], Any], subject: object) -> tuple[str, str]:
     try:
         return base64.b64encode(as_png(plot(subject))).decode(), ""
     except ChoiceError as error:
-        return "", prose_as_html(str(error))
+        return "", report.prose_as_html(str(error))

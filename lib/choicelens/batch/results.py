@@ -10,8 +10,7 @@ import nbformat
 import pandas as pd
 from IPython.display import display
 
-from choicelens.batch import table_text
-from choicelens.batch.kernel import RECORD_EVENT
+from choicelens.batch import kernel, table_text
 from choicelens.errors import ChoiceError
 from choicelens.paths import course_folder
 
@@ -53,7 +52,7 @@ def record(name: str, table: pd.DataFrame | pd.Series) -> None:
             "`record` takes a name and a DataFrame, and was given "
             f"`{type(name).__name__}` and `{type(table).__name__}`."
         )
-    sys.audit(RECORD_EVENT, name)  # so that a run notices if this output is cleared
+    sys.audit(kernel.RECORD_EVENT, name)  # so that a run notices if this output is cleared
     display({MEDIA_TYPE: {"name": name, **table_text.encode(pd.DataFrame(table))}}, raw=True)
 
 

@@ -10,9 +10,8 @@ from typing import Any
 
 import joblib
 
-from choicelens.batch import executed, executors, snapshot, worker
+from choicelens.batch import executed, executors, results, snapshot, worker
 from choicelens.batch.notebooks import Notebook
-from choicelens.batch.results import RESULT_FILE
 from choicelens.errors import ChoiceError
 from choicelens.paths import write_atomically
 
@@ -98,4 +97,4 @@ def _keep(notebook: Notebook, files: dict[str, bytes], folder: Path) -> tuple[Pa
         raise ChoiceError(f"{notebook.name} failed: {output}")
     write_atomically(target, files[target.name])
     failed.unlink(missing_ok=True)
-    return target, json.loads(files[RESULT_FILE])["facts"]["seconds"]
+    return target, json.loads(files[results.RESULT_FILE])["facts"]["seconds"]

@@ -12,6 +12,8 @@ from choicelens.batch import results
 from choicelens.batch.notebooks import Notebook
 from choicelens.paths import course_folder
 
+LIBRARY_SUFFIXES = (".py", ".pyi", ".html", ".toml")
+
 
 class Snapshot(NamedTuple):
     """The archive that points run from."""
@@ -29,11 +31,10 @@ class Snapshot(NamedTuple):
 def take(notebook: Notebook) -> Snapshot:
     """Copy the code as it is now."""
     package = Path(choicelens.__file__).parent
-    files = {
-        f"lib/choicelens/{path.relative_to(package).as_posix()}": path.read_bytes()
-        for path in sorted(package.rglob("*"))
-        if path.suffix in (".py", ".pyi", ".html") and not path.is_relative_to(package / "course")
-    }
+    files = {}
+    for path in sorted(package.rglob("*")):
+        if path.suffix in LIBRARY_SUFFIXES and not path.is_relative_to(package / "course"):
+            files[f"lib/choicelens/{path.relative_to(package).as_posix()}"] = path.read_bytes()
     files |= source_of(notebook)
     code = digest([results.versions(), {name: text.hex() for name, text in files.items()}])
     # Stored results are only shown, so they are no part of the digest.

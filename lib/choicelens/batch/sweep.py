@@ -10,10 +10,9 @@ from pathlib import Path
 import filelock
 import joblib
 
-from choicelens.batch import executors, inputs, snapshot, sweep_report
-from choicelens.batch.executors import Outcomes
+from choicelens.batch import executors, inputs, parameters, snapshot, sweep_report
+from choicelens.batch.executors import Outcomes, Task
 from choicelens.batch.notebooks import Notebook
-from choicelens.batch.parameters import grid_for
 from choicelens.batch.sweep_folder import LOCK, SweepFolder
 from choicelens.batch.sweep_point import Point
 from choicelens.errors import ChoiceError, listing
@@ -62,7 +61,7 @@ def sweep(
     frozen = folder.kept() if keep_snapshot else snapshot.take(notebook)
     with tempfile.TemporaryDirectory() as scratch:
         copy = frozen.notebook(scratch)
-        varied, grid = grid_for(copy, grids, fixed)
+        varied, grid = parameters.grid_for(copy, grids, fixed)
         defaults = copy.defaults()
     if scheduler:
         execute = partial(executors.on_cluster, scheduler=scheduler, timeout=timeout)
@@ -99,12 +98,9 @@ def sweep(
 def _run_missing(archive: bytes, points: list[Point], execute: Callable[..., Outcomes]) -> None:
     missing = dict(enumerate(point for point in points if not point.result()))
     print(f"{len(points)} points, {len(missing)} to run", file=sys.stderr)
-    tasks = [
-        executors.Task(archive, point.given, inputs.watched_by(point.parameters))
-        for point in missing.values()
-    ]
-    if not tasks:
+    if not missing:
         return
+    tasks = [Task(archive, x.given, inputs.watched_by(x.parameters)) for x in missing.values()]
     with closing(execute(tasks)) as outcomes:
         for count, (i, files) in enumerate(outcomes, start=1):
             point = missing.pop(i)

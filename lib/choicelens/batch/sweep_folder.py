@@ -10,8 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from choicelens.batch import inputs, kernel, snapshot
-from choicelens.batch.results import RESULT_FILE
+from choicelens.batch import inputs, kernel, results, snapshot
 from choicelens.batch.sweep_point import Point
 from choicelens.batch.sweep_report import FIGURE_FILE, TABLE_FILE
 from choicelens.errors import ChoiceError, listing
@@ -142,7 +141,7 @@ class SweepFolder(NamedTuple):
         )
 
     def _result_files(self) -> Iterable[Path]:
-        return self.path.glob(f"points/*/{RESULT_FILE}")
+        return self.path.glob(f"points/*/{results.RESULT_FILE}")
 
     def _archive(self, code: str) -> Path:
         return self.path / f"snapshot-{code}.zip"

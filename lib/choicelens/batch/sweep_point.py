@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from choicelens.batch import inputs, table_text
-from choicelens.batch.kernel import LOG_FILE
+from choicelens.batch import inputs, kernel, table_text, worker
 from choicelens.batch.results import RESULT_FILE
-from choicelens.batch.worker import FAILED_SUFFIX, REASON_FILE, TRACEBACK_FILE, failure
 from choicelens.errors import listing
 from choicelens.paths import write_atomically
 
@@ -40,27 +38,27 @@ class Point(NamedTuple):
     def why_missing(self) -> str:
         """For a point without a result, the reason or the file that gives it."""
         stored = self._stored()
-        if (self.folder / TRACEBACK_FILE).exists():
-            return str(self.folder / TRACEBACK_FILE)
+        if (self.folder / worker.TRACEBACK_FILE).exists():
+            return str(self.folder / worker.TRACEBACK_FILE)
         if stored:
             return f"{self.folder.name}: {listing(inputs.edited(stored.read))} changed meanwhile."
         return f"{self.folder.name}: not run, since a file that it names changed meanwhile."
 
     def store(self, files: dict[str, bytes]) -> set[inputs.Named]:
         """Keep what a run left, unless named files have changed meanwhile. Return those."""
-        usage = inputs.Usage.parse(files.pop(LOG_FILE, b""))
+        usage = inputs.Usage.parse(files.pop(kernel.LOG_FILE, b""))
         sources = [named for named in self.named if not usage.is_output(named)]
         changed = {named for named in sources if RESULT_FILE in files and named.changed()}
         if changed:
             paths = listing(named.path for named in changed)
-            files = failure(
+            files = worker.failure(
                 f"{paths} changed while the sweep ran, so this result is discarded. If the "
                 "notebook itself writes there, name a path that does not exist yet."
             )
         self.folder.mkdir(parents=True, exist_ok=True)
-        for stale in (self.notebook + FAILED_SUFFIX, TRACEBACK_FILE):
+        for stale in (self.notebook + worker.FAILED_SUFFIX, worker.TRACEBACK_FILE):
             (self.folder / stale).unlink(missing_ok=True)
-        for name in files.keys() - {REASON_FILE, RESULT_FILE}:
+        for name in files.keys() - {worker.REASON_FILE, RESULT_FILE}:
             write_atomically(self.folder / Path(name).name, files[name])
         if RESULT_FILE in files:  # last, since it marks the point as done
             labels = {"parameters": self.parameters, "read": usage.read_besides(sources)}

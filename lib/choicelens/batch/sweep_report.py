@@ -103,9 +103,5 @@ def _labels(values: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(values):
         return values
     texts = values.map(str)
-    shortened = {
-        text: f"{text[:LONGEST_LABEL]}… ({i})"
-        for i, text in enumerate(texts.unique(), start=1)
-        if len(text) > LONGEST_LABEL
-    }
-    return texts.replace(shortened)
+    long = {text: i for i, text in enumerate(texts.unique(), start=1) if len(text) > LONGEST_LABEL}
+    return texts.replace({text: f"{text[:LONGEST_LABEL]}… ({i})" for text, i in long.items()})

@@ -11,11 +11,8 @@ LEADING_ZERO = r"[+-]?0\d"  # as in a postcode, and in no number that pandas wri
 
 def encode(table: pd.DataFrame) -> dict[str, str]:
     """A table's index, headers, types and cells. It is JSON in a string, to allow NaN."""
-    document = {
-        "index": _encode_axis(table.index),
-        "columns": _encode_axis(table.columns),
-        "cells": [_encode_values(column) for _, column in table.items()],
-    }
+    document = {"index": _encode_axis(table.index), "columns": _encode_axis(table.columns)}
+    document["cells"] = [_encode_values(column) for _, column in table.items()]
     return {"json": json.dumps(document, default=_plain)}
 
 

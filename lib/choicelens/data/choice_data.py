@@ -8,13 +8,12 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from choicelens.data import names
+from choicelens.data import names, reading
 from choicelens.data.assigning import Assignment, assign_column, meant_by
 from choicelens.data.files.tables import TableSource
 from choicelens.data.grid import ChoiceGrid
 from choicelens.data.images import IMAGE_SIZE, ImageFiles, from_files
 from choicelens.data.layout import CHOSEN, MODE, Layout, WeightKind
-from choicelens.data.reading import read_grid
 from choicelens.data.splitting import shuffled_groups, sides_by_picture
 from choicelens.errors import ChoiceError, bracketed, listing, require_one_of
 
@@ -263,7 +262,7 @@ class ChoiceData(ChoiceGrid):
         >>> len(cl.ChoiceData.read(data.table.head(8), data.layout))
         2
         """
-        grid = read_grid(table, layout)
+        grid = reading.read_grid(table, layout)
         return cls(**{field.name: getattr(grid, field.name) for field in fields(grid)})
 
     def __repr__(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, pairwise
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,6 @@ from choicelens.data.numbers import UnclearNumber
 from choicelens.errors import ChoiceError
 
 ALT = "alt"  # what a formula calls the row's alternative
-Data = TypeVar("Data", bound=ChoiceGrid)
 
 
 class Categorical(NamedTuple):
@@ -26,7 +25,7 @@ class Categorical(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Columns(Generic[Data]):
+class Columns[Data: ChoiceGrid]:
     """Reads columns on the available rows only, so a blank elsewhere does no harm.
 
     A column comes as a flat array with an *entry* for each cell of `read_at`, slot by slot. `grid`

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, JpegImagePlugin, TiffImagePlugin
+from PIL.Image import Transpose
 
 from choicelens.errors import ChoiceError
 
@@ -18,14 +19,10 @@ PILLOW_LIMIT_LOCK = threading.Lock()  # its limit on pixels is one for the whole
 JPEG_START = b"\xff\xd8\xff"
 HEIC_START = re.compile(rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1)", re.DOTALL)
 TO_UPRIGHT = {  # by EXIF orientation
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+    2: Transpose.FLIP_LEFT_RIGHT, 4: Transpose.FLIP_TOP_BOTTOM,
+    3: Transpose.ROTATE_180, 6: Transpose.ROTATE_270, 8: Transpose.ROTATE_90,
+    5: Transpose.TRANSPOSE, 7: Transpose.TRANSVERSE,
+}  # fmt: skip
 # The usual values of white, each with the least that a picture's brightest value must be to count
 # as on that scale. Cameras store 10 to 14 bits in 16, and nothing tells those from a dark picture.
 LEAST_PEAKS = {1: 1 / 16, 255: 16, 65535: 2**14}

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from choicelens.data import ids, missing, names, slots
+from choicelens.data import ids, missing, names, slots, wide
 from choicelens.data.grid import ChoiceGrid
 from choicelens.data.layout import Layout
-from choicelens.data.wide import lengthen, unlisted
 from choicelens.errors import ChoiceError, listing
 
 TOO_LARGE = "Use fewer cases, or a sample of the alternatives of the largest ones."
@@ -85,8 +84,8 @@ def index_wide(table: pd.DataFrame, layout: Layout) -> ChoiceGrid:
                 "For a long table, name the column of alternatives."
             )
         order = np.argsort(codes)
-    long, origins = lengthen(table, layout)
-    strays = [] if layout.alts_listed else unlisted(table.columns, origins, layout.sep)
+    long, origins = wide.lengthen(table, layout)
+    strays = [] if layout.alts_listed else wide.unlisted(table.columns, origins, layout.sep)
     if strays:
         raise ChoiceError(
             f"{listing(strays)} may describe an alternative that nobody chose. List the "

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from choicelens.data.arguments import one_or_several
-from choicelens.data.images import IMAGE_SIZE
+from choicelens.data import arguments, images
 from choicelens.data.missing import Missing, as_codes
 from choicelens.data.numbers import Marks
 from choicelens.errors import ChoiceError, require_one_of
@@ -36,7 +35,7 @@ class Layout:
     weight_kind: WeightKind = "sampling"
     person: str | None = None
     image: str | list[str] | None = None
-    image_size: int = IMAGE_SIZE
+    image_size: int = images.IMAGE_SIZE
     alts: list[Any] | None = None  # of a wide table
     codes: list[Any] | None = None  # how its choice column writes each of `alts`
     alts_listed: bool = True  # by the user, and not gathered from the choices
@@ -65,7 +64,7 @@ class Layout:
         """Return a layout that a user gave, or refuse an option that would have no effect."""
         if self.weight is None and self.weight_kind != "sampling":
             raise ChoiceError("`weight_kind` needs `weight=`, the column of weights.")
-        if self.image is None and self.image_size != IMAGE_SIZE:
+        if self.image is None and self.image_size != images.IMAGE_SIZE:
             raise ChoiceError("`image_size` needs `image=`, the column of pictures.")
         return self
 
@@ -109,4 +108,4 @@ def _distinct_columns(option: str, columns: list[str]) -> list[str]:
 
 
 def _listed(names: str | list[str] | None) -> list[str]:
-    return [] if names is None else one_or_several(names)
+    return [] if names is None else arguments.one_or_several(names)

@@ -1,17 +1,16 @@
 """Codes that stand for a missing value, such as -99."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from choicelens.data import names
-from choicelens.data.arguments import one_or_several
+from choicelens.data import arguments, names
 from choicelens.errors import ChoiceError
 
 # One list for the whole table, or a list for each of some columns.
-Missing: TypeAlias = list[Any] | dict[str, list[Any]] | None
+type Missing = list[Any] | dict[str, list[Any]] | None
 
 # The habits of survey programs: a run of nines, its neighbours for kinds of refusal, a run of
 # another digit (77 and 88 in the European Social Survey), and small negative numbers.
@@ -38,7 +37,7 @@ def as_codes(missing: Any) -> Missing:
 
 
 def _listed(codes: Any) -> list[Any]:
-    return pd.Series(one_or_several(codes)).dropna().tolist()
+    return pd.Series(arguments.one_or_several(codes)).dropna().tolist()
 
 
 def codes_for(missing: Missing, name: object) -> list[Any] | None:

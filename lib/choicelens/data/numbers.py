@@ -87,11 +87,9 @@ def _parse_distinct(cells: pd.Series, marks: Marks) -> np.ndarray:
     is_text = np.array([isinstance(cell, str) for cell in cells.to_numpy()], bool)
     others = pd.to_numeric(cells.mask(is_text), errors="coerce")
     texts = cells.where(is_text, "").astype(str).str.strip().str.replace("−", "-")
-    fits = {
-        decimal: texts.str.fullmatch(_grammar(decimal, marks.groupers(decimal))).to_numpy()
-        & (is_text | others.notna().to_numpy())
-        for decimal in marks.decimals
-    }
+    readable = is_text | others.notna().to_numpy()
+    grammars = {decimal: _grammar(decimal, marks.groupers(decimal)) for decimal in marks.decimals}
+    fits = {mark: readable & texts.str.fullmatch(x).to_numpy() for mark, x in grammars.items()}
     possible = [decimal for decimal, fit in fits.items() if fit.all()]
     if not possible:
         # The cell to blame is the first that fails under the mark which fits the most.

@@ -11,42 +11,14 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data.choice_data import ChoiceData
-from choicelens.datasets.downloads import download
+from choicelens.datasets.downloads import SOURCES, download
 from choicelens.errors import ChoiceError, require_one_of
 from choicelens.paths import data_folder
 
-GITHUB = "https://github.com"
 HOUSES = 535
 # Each kind of room stands for a quality that anyone can see.
 ROOMS = {"frontal": 0.0, "kitchen": 1.0, "bedroom": -1.0, "bathroom": 0.3}
 CORNERS = ["UL", "UR", "LL", "LR"]  # of the screen on which snacks were shown
-
-COMMITS = {
-    "emanhamed/Houses-dataset": "5e148219500558089cf5cf121b626b17fdde9b92",
-    "kywch/StreetPsych": "790bee92f78b10303fdddcfa6ffd9c1977ae218e",
-    "BDMLab/Folke_De_Martino_NHB_2016_Github": "4ee3bfcef6111bd443b1f2675d9302150aa9efb1",
-    "BDMLab/3_Options_Value_ET_Task": "7d3853530dee36d70a1bde4f730cdfe95c1604d5",
-}
-# For each collection and each of its repositories, the subfolder that takes each pattern of files.
-FILES = {
-    "houses": {"emanhamed/Houses-dataset": {"*_*.jpg": "images"}},
-    "streets": {
-        "kywch/StreetPsych": {"images_main/stp*.jpg": "images_main", "visualize/scoreTable.csv": ""}
-    },
-    "snacks": {
-        "BDMLab/Folke_De_Martino_NHB_2016_Github": {"data/exp2_main_data.csv": ""},
-        "BDMLab/3_Options_Value_ET_Task": {"images/[0-9]*_*.png": "images"},
-    },
-}
-# An archive has no stable checksum, so the extracted files are checked: see `digest`.
-DIGESTS = {
-    "houses": "db64821721d98a237ae15869c4cd7fdabf8f8a6ad23178e166b1777e926f925a",
-    "streets": "f804e9b795d1be633090f8abd67a9a3f5ac56c2444424581be661965d40c91ee",
-    "snacks": "8cdab99bcb277e7aab491e9a972a0997489e95063db112a62e45183ed5332f10",
-}
-# Of these pictures only the names are checked. The results use a copy of the houses that was
-# reduced to 256 pixels, and the snacks' repository holds several copies of each.
-BY_NAME_ONLY = {"houses", "snacks"}
 
 
 def photographs(name: Literal["rooms", "streets"]) -> pd.DataFrame:
@@ -114,15 +86,13 @@ def snacks() -> ChoiceData:
     folder = collection("snacks")
     raw = pd.read_csv(folder / "exp2_main_data.csv")
     items = raw[[f"{corner}_Item" for corner in CORNERS]].to_numpy()
-    columns = {
-        "task": np.arange(len(raw)).repeat(len(CORNERS)),
-        "person": raw["Participant"].to_numpy().repeat(len(CORNERS)),
-        "corner": CORNERS * len(raw),
-        "photo": [str(folder / "images" / item) for item in items.flat],
-        "bid": raw[[f"{corner}_Value" for corner in CORNERS]].to_numpy().ravel(),
-        "chosen": (items == raw[["Chosen_Img"]].to_numpy()).ravel(),
-    }
-    table = pd.DataFrame(columns)[items.ravel() != "empty.png"]
+    table = pd.DataFrame({"task": np.arange(len(raw)).repeat(len(CORNERS))})
+    table["person"] = raw["Participant"].to_numpy().repeat(len(CORNERS))
+    table["corner"] = CORNERS * len(raw)
+    table["photo"] = [str(folder / "images" / item) for item in items.flat]
+    table["bid"] = raw[[f"{corner}_Value" for corner in CORNERS]].to_numpy().ravel()
+    table["chosen"] = (items == raw[["Chosen_Img"]].to_numpy()).ravel()
+    table = table[items.ravel() != "empty.png"]
     data = ChoiceData.from_long(table, "task", "corner", "chosen", person="person", image="photo")
     return data.labelled("Folke et al.'s snacks")
 
@@ -132,17 +102,17 @@ def collection(name: str) -> Path:
     folder = data_folder().absolute() / "photos" / name
     if folder.is_dir():
         return folder
+    source = SOURCES["collections"][name]
     by_hand = f"Place the files in `{folder}` yourself, as data/README.md describes."
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
             extracted = Path(scratch, name)
-            for repository, subfolders in FILES[name].items():
-                url = f"{GITHUB}/{repository}/archive/{COMMITS[repository]}.zip"
-                archive = download(url, scratch, f"{Path(repository).name}.zip")
-                for pattern, subfolder in subfolders.items():
-                    _extract(archive, pattern, extracted / subfolder)
-            if digest(extracted, pixels=name not in BY_NAME_ONLY) != DIGESTS[name]:
+            for archive in source["archives"]:
+                saved = download(archive["url"], scratch, PurePosixPath(archive["url"]).name)
+                for pattern, subfolder in archive["take"].items():
+                    _extract(saved, pattern, extracted / subfolder)
+            if digest(extracted, pixels=source["pixels"]) != source["sha256"]:
                 raise ChoiceError(f"The downloaded {name} are not the published files. {by_hand}")
             return extracted.rename(folder)  # so the folder is never found half filled
     except (OSError, zipfile.BadZipFile) as error:

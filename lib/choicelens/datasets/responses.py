@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from choicelens.data.arguments import whole_number
 from choicelens.data.choice_data import ChoiceData
 from choicelens.datasets.downloads import fetch
 from choicelens.datasets.streaming import chunks, regrouped
@@ -74,8 +75,7 @@ def moral_machine(
     label = "Moral Machine, US sample" if path is None else f"Moral Machine, {Path(path).name}"
     responses = fetch("moral_machine_us_sample.csv.gz") if path is None else Path(path)
     takers = None if survey is None else _survey_takers(Path(survey))
-    if sample is not None and sample < 1:
-        raise ChoiceError(f"`sample` must be 1 or more, and is {sample}.")
+    sample = None if sample is None else whole_number("sample", sample)
     dropped = _Dropped()
     valid = (_valid_rows(chunk, takers, dropped) for chunk in chunks(responses, IDS, list(LARGEST)))
     kept: list[pd.DataFrame] = []

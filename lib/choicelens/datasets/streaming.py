@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from choicelens.data.files.archives import READ_ERRORS, opened
-from choicelens.data.files.headers import HEAD_BYTES, find_header
+from choicelens.data.files import archives, headers
 from choicelens.data.names import locate
 from choicelens.errors import ChoiceError
 
@@ -26,26 +25,17 @@ def chunks(path: Path, texts: list[str], numbers: list[str]) -> Iterator[pd.Data
     if not path.is_file():
         raise ChoiceError(f"There is no file `{path}`.")
     try:
-        with opened(path) as source:
-            header = find_header(source.read(HEAD_BYTES), texts + numbers)
+        with archives.opened(path) as source:
+            header = headers.find_header(source.read(headers.HEAD_BYTES), texts + numbers)
         named = {header.cells[locate("column", x, header.cells)]: x for x in texts + numbers}
-        with opened(path) as source:
+        # A count has few spellings, and each is then converted once.
+        types = {cell: str if name in texts else "category" for cell, name in named.items()}
+        with archives.opened(path) as source:
             source.read(header.size)
-            for raw in pd.read_csv(
-                source,
-                sep=header.separator,
-                names=header.cells,
-                index_col=False,
-                usecols=list(named),
-                # A count has few spellings, and each is then converted once.
-                dtype={cell: str if name in texts else "category" for cell, name in named.items()},
-                skipinitialspace=True,
-                chunksize=CHUNK_ROWS,
-                low_memory=False,
-            ):
+            for raw in header.parse(source, usecols=[*named], dtype=types, chunksize=CHUNK_ROWS):
                 chunk = raw.rename(columns=named)
                 yield chunk[texts].assign(**{name: _numbers(chunk[name]) for name in numbers})
-    except READ_ERRORS as error:
+    except archives.READ_ERRORS as error:
         raise ChoiceError(f"`{path}` cannot be read as a table: {error}") from error
 
 

@@ -82,11 +82,9 @@ class Audit:
         else:
             verdict = "identified" if findings.learned_something else "no verdict"
         verdicts = np.append(findings.verdicts, verdict)
-        columns = {
-            "revealed": np.append(findings.revealed, worst),
-            "widening": np.where(verdicts == "not identified", np.nan, widening),
-            "verdict": verdicts,
-        }
+        widening[verdicts == "not identified"] = np.nan
+        revealed = np.append(findings.revealed, worst)
+        columns = {"revealed": revealed, "widening": widening, "verdict": verdicts}
         return pd.DataFrame(columns, [*self.fit.params.index, WORST])
 
     @property
@@ -238,11 +236,9 @@ class Audit:
             "showings of one picture. Below, standard errors widen.",
             "An audit can prove a leak, and cannot prove that there is none.",
         ]
-        notes += [
-            f"`{name}` is revealed most by the picture in `{shares.idxmax()}`."
-            for name, shares in self.by_picture[~self.identified].iterrows()
-            if shares.any()
-        ]
+        for name, shares in self.by_picture[~self.identified].iterrows():
+            if shares.any():
+                notes.append(f"`{name}` is revealed most by the picture in `{shares.idxmax()}`.")
         return Report("What the images reveal" + bracketed([self.fit.label]), table, notes)
 
     def __repr__(self) -> str:

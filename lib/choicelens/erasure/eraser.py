@@ -15,7 +15,7 @@ from choicelens.erasure.fills import filled, filled_as_in_0_1_0
 from choicelens.erasure.locator import Locator
 from choicelens.erasure.masks import Masker, MaskSettings
 from choicelens.errors import ChoiceError
-from choicelens.nets.treatment import Treated, Treatment
+from choicelens.nets.picture_inputs import Treated, Treatment
 
 BATCH_PIXELS = 1_000_000
 
@@ -49,10 +49,8 @@ class Eraser(Masker, Treatment):
         batches = np.array_split(np.arange(count), min(count, masks.size // BATCH_PIXELS + 1))
         Parallel(torch.get_num_threads(), "threading")(map(delayed(erase_some), batches))
         files = [images.files[i] for i in np.unique(images.shown)] if from_files(images) else []
-        erased = Erased(
-            pixels, shown, images.regions, files, treatment=self, original=images, removed=masks
-        )
-        return replace(data, images=erased)
+        own: dict[str, Any] = {"treatment": self, "original": images, "removed": masks}
+        return replace(data, images=Erased(pixels, shown, images.regions, files, **own))
 
     def _filled(self, pictures: np.ndarray, masks: np.ndarray) -> np.ndarray:
         paint = filled_as_in_0_1_0 if self.masking.as_in_0_1_0 else filled
@@ -60,10 +58,8 @@ class Eraser(Masker, Treatment):
         # A neighbour that stands out is no source of paint, or it would smear into the hole and
         # so mark it.
         avoided = self.outstanding(pictures) if fill == "inpaint" else masks
-        painted = np.empty_like(pictures)
-        for i, picture in enumerate(pictures):
-            painted[i] = paint(fill, picture, masks[i], backdrop, avoided[i])
-        return painted
+        each = zip(pictures, masks, avoided, strict=True)
+        return np.stack([paint(fill, x, mask, backdrop, avoid) for x, mask, avoid in each])
 
     def settings(self) -> dict[str, Any]:
         """Return what `blank` needs, for JSON."""

@@ -33,9 +33,7 @@ def filled(
         rim = picture[cv2.dilate(mask, RIM) > mask]
         picture[mask > 0] = np.median(rim, axis=0) if len(rim) else GREY
         return picture
-    departure = _departure(picture, backdrop)
-    departure[mask > 0] = GREY
-    return _inpainted(picture, mask, departure, backdrop, avoided)
+    return _inpainted(np.where(mask[..., None], backdrop, picture), mask, backdrop, avoided)
 
 
 def filled_as_in_0_1_0(
@@ -43,28 +41,21 @@ def filled_as_in_0_1_0(
 ) -> np.ndarray:
     """Fill as release 0.1.0 did, which read masked pixels. Its saved networks expect this."""
     if fill == "inpaint":
-        return _inpainted(picture, mask, _departure(picture, backdrop), backdrop, avoided)
+        return _inpainted(picture, mask, backdrop, avoided)
     colour = np.median(picture[mask > 0], axis=0) if fill == "flat" and mask.any() else 0
     return np.where(mask[..., None], np.uint8(colour), picture)
 
 
-def _departure(picture: np.ndarray, backdrop: np.ndarray) -> np.ndarray:
-    """Return half of a picture's difference from the backdrop, around grey so that it fits bytes.
-
-    Inpainting only continues colours inwards. If it is given this in place of the picture, lines
-    that all the pictures share come back unbroken.
-    """
-    return (GREY + ((picture.astype(np.int16) - backdrop) >> 1)).astype(np.uint8)
-
-
 def _inpainted(
-    picture: np.ndarray,
-    mask: np.ndarray,
-    departure: np.ndarray,
-    backdrop: np.ndarray,
-    avoided: np.ndarray,
+    picture: np.ndarray, mask: np.ndarray, backdrop: np.ndarray, avoided: np.ndarray
 ) -> np.ndarray:
-    """Return the picture, with the backdrop plus the inpainted departure where it is masked."""
+    """Return the picture, with its departure from the backdrop inpainted where it is masked.
+
+    Inpainting only continues colours inwards. If it is given the departure in place of the picture,
+    lines that all the pictures share come back unbroken.
+    """
+    # Halved, and around grey, so that it fits bytes.
+    departure = (GREY + ((picture.astype(np.int16) - backdrop) >> 1)).astype(np.uint8)
     continued = cv2.inpaint(departure, mask | avoided, 1, cv2.INPAINT_NS)
     painted = (backdrop + 2 * (continued.astype(np.int16) - GREY)).clip(0, 255)
     return np.where(mask[..., None], painted.astype(np.uint8), picture)

@@ -14,6 +14,8 @@ from choicelens.estimation.fit import Fit
 from choicelens.estimation.report import Report
 from choicelens.formula.design import CONSTANT
 
+SCORES = ["accuracy", "loss"]
+
 
 def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
     """Set several fits side by side in a regression table.
@@ -54,21 +56,16 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
     """
     if not isinstance(fits, Mapping) or not fits:
         raise ChoiceError('Give each fit a name: `cl.compare({"small": one, "large": other})`.')
-    columns = {}
+    columns, facts = {}, {}
     for name, fit in fits.items():
         cells = [
             f"{b:#.{digits}g} ({se:#.{digits}g})" if np.isfinite(b) else "not identified"
             for b, se in zip(fit.params, fit.bse, strict=True)
         ]
         columns[name] = pd.Series(cells, index=fit.params.index)
-    facts = {
-        name: {
-            "cases": f"{fit.nobs:,.0f}",
-            _llf_label(fit): f"{fit.llf:.1f}",
-            "errors": fit.errors if isinstance(fit, Fit) else _statsmodels_errors(fit.cov_type),
-        }
-        for name, fit in fits.items()
-    }
+        errors = fit.errors if isinstance(fit, Fit) else _statsmodels_errors(fit.cov_type)
+        facts[name] = {"cases": f"{fit.nobs:,.0f}", _llf_label(fit): f"{fit.llf:.1f}"}
+        facts[name]["errors"] = errors
     rows = ["cases", *sorted({*map(_llf_label, fits.values())}), "errors"]
     estimates = pd.concat(columns, axis=1, sort=False)
     table = pd.concat([estimates, pd.DataFrame(facts).loc[rows]]).fillna("")
@@ -128,14 +125,10 @@ def scoreboard(
     model
     no constants    0.05         0      0.67  0.62
     """
-    rows = {
-        name: {
-            "E_beta": ratio_error(fit, reference, ref),
-            "withheld": (~fit.identified).sum(),
-            **fit.score(test)[["accuracy", "loss"]],
-        }
-        for name, fit in fits.items()
-    }
+    rows = {}
+    for name, fit in fits.items():
+        error, withheld = ratio_error(fit, reference, ref), (~fit.identified).sum()
+        rows[name] = {"E_beta": error, "withheld": withheld, **fit.score(test)[SCORES]}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model", columns=None)
 
 
@@ -175,10 +168,8 @@ def against_truth(fits: Mapping[str, Fit], truth: pd.Series) -> pd.DataFrame:
         for coefficient in truth.index:
             require_one_of(f"coefficient in `{name}` called", coefficient, fit.params.index)
         table = fit.conf_int().assign(estimate=fit.params, se=fit.bse).loc[truth.index]
-        covered = truth.between(table["lower"], table["upper"]).astype(float)
-        tables[name] = table[["estimate", "se"]].assign(
-            truth=truth, covered=covered.where(fit.identified)
-        )
+        covered = truth.between(table["lower"], table["upper"]).astype(float).where(fit.identified)
+        tables[name] = table[["estimate", "se"]].assign(truth=truth, covered=covered)
     return pd.concat(tables, names=["model", "coefficient"]).reset_index()
 
 

@@ -91,9 +91,8 @@ class Response:
         return pd.concat(tables, names=[self.column]) if len(tables) > 1 else tables[levels[-1]]
 
     def _switch(self, first: Any, level: Any) -> pd.DataFrame:
-        return self._table(
-            lambda moved: Move(self._at_level(first, moved), self._at_level(level, moved), 1.0)
-        )
+        at_level = self._at_level
+        return self._table(lambda moved: Move(at_level(first, moved), at_level(level, moved), 1.0))
 
     def _at_level(self, level: Any, moved: np.ndarray) -> np.ndarray:
         cells = names.column(self._data.table, self.column)

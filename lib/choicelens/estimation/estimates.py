@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from choicelens.data import names
-from choicelens.errors import IdentificationError, listing
+from choicelens.errors import ChoiceError, IdentificationError, listing
 from choicelens.estimation.covariance import DESCRIPTIONS
-from choicelens.estimation.intervals import delta_method, intervals
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -119,7 +118,7 @@ class Estimates:
         >>> fit.conf_int().loc["wait"].round(3).tolist()
         [-0.121, -0.079]
         """
-        table = intervals(self.params, self.bse, self.freedom, alpha)
+        table = _intervals(self.params, self.bse, self.freedom, alpha)
         lower = table["lower"] + self.allowance.clip(upper=0)
         upper = table["upper"] + self.allowance.clip(lower=0)
         return pd.DataFrame({"lower": lower, "upper": upper})
@@ -174,12 +173,30 @@ class Estimates:
     def _delta_method(
         self, values: pd.Series, slopes: np.ndarray, places: Any, alpha: float
     ) -> pd.DataFrame:
-        """Intervals for functions of the estimates at some places, from their slopes."""
+        """Intervals for functions of some estimates, given their (estimates, functions) slopes.
+
+        A function's degrees of freedom are the harmonic mean of the estimates', each weighted by
+        the variance that it brings.
+        """
         covariance = self.covariance.iloc[places, places].to_numpy()
-        return delta_method(values, slopes, covariance, self.freedom.iloc[places].to_numpy(), alpha)
+        freedom = self.freedom.iloc[places].to_numpy()
+        variances = ((covariance @ slopes) * slopes).sum(axis=0).clip(min=0)
+        brought = covariance.diagonal()[:, None] * slopes**2 + np.finfo(float).tiny
+        with np.errstate(divide="ignore"):
+            pooled = brought.sum(axis=0) / (1 / freedom[:, None] * brought).sum(axis=0)
+        return _intervals(values, pd.Series(np.sqrt(variances), values.index), pooled, alpha)
 
     def _require_identified(self, coefficients: pd.Index, purpose: str) -> None:
         if withheld := [name for name in coefficients if not self.identified[name]]:
             raise IdentificationError(
                 f"{purpose} needs {listing(withheld)}, which is not identified. See the summary."
             )
+
+
+def _intervals(estimates: pd.Series, errors: pd.Series, freedom: Any, alpha: float) -> pd.DataFrame:
+    """Student's t intervals. With infinite degrees of freedom they are the normal ones."""
+    if not 0 < alpha < 1:
+        raise ChoiceError(f"`alpha` must lie between 0 and 1, and is {alpha}.")
+    reach = stdtrit(np.asarray(freedom), 1 - alpha / 2) * errors
+    ends = {"lower": estimates - reach, "upper": estimates + reach}
+    return pd.DataFrame({"estimate": estimates, "se": errors, **ends})

@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeAlias
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,9 @@ from choicelens.data.columns import Columns
 from choicelens.data.files.tables import TableSource
 from choicelens.data.layout import IfPresent, Layout
 from choicelens.errors import ChoiceError, bracketed
-from choicelens.estimation import registry, storage, vetting
-from choicelens.estimation.covariance import AMPLE_FREEDOM
+from choicelens.estimation import covariance, likelihood, registry, storage, vetting
 from choicelens.estimation.effects import Response
 from choicelens.estimation.estimates import Estimates
-from choicelens.estimation.likelihood import central_differences, log_probabilities
 from choicelens.estimation.report import Report
 from choicelens.estimation.sample import Input, Sample
 from choicelens.estimation.scenario import Scenario, by_name
@@ -27,7 +26,7 @@ from choicelens.formula.specification import Specification
 from choicelens.formula.terms import Formula
 from choicelens.formula.variables import complete_cases, reading_of
 
-NewData: TypeAlias = ChoiceData | TableSource | None
+type NewData = ChoiceData | TableSource | None
 # For some fixed data: from the estimates to a (slots, cases) array.
 Predictor = Callable[[np.ndarray], np.ndarray]
 # From (slots, cases) utilities and the estimates to log-probabilities.
@@ -125,14 +124,12 @@ class Fit(Estimates):
     def _notes(self) -> list[str]:
         """The sentences below the summary's table."""
         level, least = "95%", self.freedom[self.identified].min()
-        if least < AMPLE_FREEDOM:
+        if least < covariance.AMPLE_FREEDOM:
             level += f", from Student's t with as few as {least:.1f} degrees of freedom"
-        return [
-            f"{self.nobs:,.0f} cases; log-likelihood {self.llf:.3f}; "
-            f"base {self.specification.base}.",
-            *(self.sample.notes() if self.sample else ()),
-            f"Standard errors are {self.errors}; the intervals are at {level}.",
-        ]
+        size = f"{self.nobs:,.0f} cases; log-likelihood {self.llf:.3f}"
+        of_sample = self.sample.notes() if self.sample else []
+        errors = f"Standard errors are {self.errors}; the intervals are at {level}."
+        return [f"{size}; base {self.specification.base}.", *of_sample, errors]
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -277,7 +274,7 @@ class Fit(Estimates):
         """
         index, shares = self._shares(new, constants, like, remove)
         theta = self.params.to_numpy()
-        slopes = central_differences(shares, theta, 1e-4 * self.bse.to_numpy())
+        slopes = likelihood.central_differences(shares, theta, 1e-4 * self.bse.to_numpy())
         table = self._delta_method(pd.Series(shares(theta), index), slopes, slice(None), alpha)
         return table.rename(columns={"estimate": "share"}).clip(0, 1)
 
@@ -431,7 +428,7 @@ class Fit(Estimates):
 
     def _kernel(self, scenario: Scenario) -> Kernel:
         """The function from those utilities and the estimates to log-probabilities."""
-        return lambda utilities, _: log_probabilities(utilities, scenario.data.available)
+        return lambda utilities, _: likelihood.log_probabilities(utilities, scenario.data.available)
 
     def _predictor(self, scenario: Scenario) -> Predictor:
         """The function from the estimates to a scenario's log-probabilities."""
@@ -515,3 +512,50 @@ class Fit(Estimates):
     def _dummies_of(self, column: str, facts: Input) -> list[Any] | None:
         """A column's levels with the base first, if the formula makes a dummy of each."""
         return facts.levels and self.specification.dummies_of(column, facts.levels)
+
+
+def load(folder: str | os.PathLike[str], device: str | None = None) -> Fit:
+    """Open a folder that `Fit.save` wrote, in this release or an earlier one.
+
+    No code in the folder is ever run.
+
+    Parameters
+    ----------
+    folder : str or path
+        It holds `fit.json`, and for an L-MNL a file of weights.
+    device : {"cpu", "cuda", "cuda:N"}, optional
+        Where the fit's networks are to run, if it has any. By default it is a CUDA GPU, if there
+        is one that the installed torch can use.
+
+    Returns
+    -------
+    Fit
+        Of the class that was saved. It holds no data, so its methods must be given some.
+
+    Raises
+    ------
+    ChoiceError
+        If the folder holds no fit, if the fit is damaged, edited or from a later release, or if
+        the device cannot be used.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> trips = cl.datasets.travel_mode()
+    >>> cl.mnl("cost + wait", trips).save("fitted")
+    >>> round(float(cl.load("fitted").score(trips)["llf"]), 1)
+    -205.6
+    """
+    folder = Path(folder)
+    if not (folder / storage.FIT_FILE).is_file():
+        raise ChoiceError(f"`{folder}` is not a saved fit: it has no {storage.FIT_FILE}.")
+    try:
+        stored, edited = storage.read(folder)
+        fit = registry.class_of(stored.model)._restored(stored, device)
+        if edited:  # last, since the other checks say more of what is wrong
+            raise ValueError(f"its {storage.FIT_FILE} has been edited since it was saved")
+        return fit
+    except ChoiceError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, FileNotFoundError) as error:
+        raise ChoiceError(f"The saved fit in `{folder}` is damaged: {error}") from error

@@ -1,7 +1,7 @@
 """The steps from a formula and a likelihood to a Fit, which every model takes."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,6 @@ from choicelens.formula.design import Design
 from choicelens.formula.specification import Specification
 from choicelens.formula.terms import Formula
 from choicelens.formula.variables import complete_cases
-
-F = TypeVar("F", bound=Fit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +43,11 @@ class Setup:
         theta, derivatives = maximum
         return covariance(self.cov_type, likelihood, theta, derivatives.information, self.data)
 
-    def fit_at(self, maximum: Maximum, likelihood: Likelihood, kind: type[F], **own: Any) -> F:
+    def fit_at[F: Fit](self, top: Maximum, likelihood: Likelihood, kind: type[F], **own: Any) -> F:
         """The fit of some kind at a likelihood's maximum. `own` are that kind's further fields."""
-        params = pd.Series(maximum.theta, likelihood.names)
-        variance = self.variance_at(maximum, likelihood)
-        return kind(**self.fields(params, variance, maximum.derivatives.value), **own)
+        params = pd.Series(top.theta, likelihood.names)
+        variance = self.variance_at(top, likelihood)
+        return kind(**self.fields(params, variance, top.derivatives.value), **own)
 
     def fields(self, params: pd.Series, variance: Variance, llf: float) -> dict[str, Any]:
         """The arguments that every kind of Fit takes."""

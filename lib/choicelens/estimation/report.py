@@ -70,10 +70,8 @@ class Report:
         True
         """
         notes = "<br>".join(map(prose_as_html, self.notes))
-        table = self.table.to_html(border=0)
-        return (
-            f"<p><strong>{html.escape(self.title)}</strong></p>{table}<p><small>{notes}</small></p>"
-        )
+        title, table = html.escape(self.title), self.table.to_html(border=0)
+        return f"<p><strong>{title}</strong></p>{table}<p><small>{notes}</small></p>"
 
     def as_latex(self) -> str:
         r"""Write the report for a paper.
@@ -95,11 +93,9 @@ class Report:
         caption = pd.DataFrame([sentences]).style.format(escape="latex")
         style = self.table.style.format(escape="latex")
         style = style.format_index(escape="latex", axis=0).format_index(escape="latex", axis=1)
-        return style.to_latex(
-            hrules=True,
-            column_format="l" + "r" * self.table.shape[1],
-            caption=caption.hide(axis=0).hide(axis=1).to_string().strip(),
-        )
+        text = caption.hide(axis=0).hide(axis=1).to_string().strip()
+        columns = "l" + "r" * self.table.shape[1]
+        return style.to_latex(hrules=True, column_format=columns, caption=text)
 
     __repr__ = as_text
     _repr_html_ = as_html

@@ -94,19 +94,15 @@ class Sample:
             persons = int(np.count_nonzero(np.bincount(data.persons, weights)))
         if data.weights is not None and data.layout.weight_kind == "sampling":
             effective_size = float(weights.sum() ** 2 / (weights @ weights))
-        dropped = data.dropped if data.layout.drop_incomplete else None
+        counted = data.layout.drop_incomplete and data.dropped is not None
+        dropped = pd.Series(data.dropped).to_dict() if counted else {}
         stacked = [name for origin in data.origins.values() for name in origin.columns.values()]
+        columns, assigned = [*map(str, data.table.columns), *stacked], [*map(str, data.assigned)]
+        replaced = [name for name, origin in data.origins.items() if origin.replaced is not None]
         read = [name for name in formula.columns if not Columns(data).is_alt(name)]
-        return cls(
-            persons,
-            effective_size,
-            {} if dropped is None else dropped.to_dict(),
-            _fingerprint(data),
-            [*map(str, data.table.columns), *stacked],
-            [name for name, origin in data.origins.items() if origin.replaced is not None],
-            [*map(str, data.assigned)],
-            {name: Input.of(name, formula, data) for name in read},
-        )
+        inputs = {name: Input.of(name, formula, data) for name in read}
+        choices = _fingerprint(data)
+        return cls(persons, effective_size, dropped, choices, columns, replaced, assigned, inputs)
 
     @classmethod
     def restored(cls, values: dict[str, Any]) -> Self:

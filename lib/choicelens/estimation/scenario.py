@@ -1,5 +1,6 @@
 """Applying fitted coefficients to data that may have other alternatives or values."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
@@ -8,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from choicelens.data import names
-from choicelens.data.arguments import one_or_several
+from choicelens.data import arguments, names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
 from choicelens.formula.design import CONSTANT
 from choicelens.formula.specification import Specification
+
+ByAlt = Mapping[Any, Any] | None  # something for each of some alternatives
 
 
 def by_name(option: str, given: Any) -> dict[Any, Any]:
@@ -27,20 +29,16 @@ class Scenario:
     """Data to predict, with what the analyst assumes about new and removed alternatives."""
 
     def __init__(
-        self,
-        data: ChoiceData,
-        constants: Mapping[Any, float] | None = None,
-        like: Mapping[Any, Any] | None = None,
-        remove: Any = (),
+        self, data: ChoiceData, constants: ByAlt = None, like: ByAlt = None, remove: Any = ()
     ) -> None:
         def position(alt: Any) -> int:
             return names.locate("alternative", alt, data.alts)
 
         self.constants = {position(alt): value for alt, value in (constants or {}).items()}
         self.like = {position(alt): model for alt, model in (like or {}).items()}
-        removed = [position(alt) for alt in one_or_several(remove)]
+        removed = [position(alt) for alt in arguments.one_or_several(remove)]
         self.offered = ~np.isin(np.arange(len(data.alts)), removed)
-        if not all(isinstance(x, Real) and np.isfinite(x) for x in self.constants.values()):
+        if not all(isinstance(x, Real) and math.isfinite(x) for x in self.constants.values()):
             raise ChoiceError("Each of `constants` must be a finite number.")
         if removed:
             kept = data.available & self.offered[data.alt_codes]
@@ -78,11 +76,8 @@ class Scenario:
                 new = np.setdiff1d(np.flatnonzero(models < 0), assumed)
                 self._refuse_new(variable, used, new, specification.base)
             # The base has no coefficient, and nor has an alternative that lacks the variable.
-            owners[variable] = [
-                j
-                for j, model in enumerate(stand_ins)
-                if f"{variable}:{model}" in source and j not in assumed
-            ]
+            fitted = [j for j, model in enumerate(stand_ins) if f"{variable}:{model}" in source]
+            owners[variable] = [j for j in fitted if j not in assumed]
             for j in owners[variable]:
                 taken[f"{variable}:{design.alts[j]}"] = source[f"{variable}:{stand_ins[j]}"]
         design = replace(design, owners=owners)

@@ -21,11 +21,7 @@ MISSPELT_FROM = 0.75  # difflib's similarity: that of `cots` to `cost`
 
 
 def check_assignments(
-    data: ChoiceData,
-    stand_ins: list[Any],
-    formula: Formula,
-    others: list[str],
-    fitted: Sample | None,
+    data: ChoiceData, stand_ins: list, formula: Formula, others: list[str], fitted: Sample | None
 ) -> None:
     """Refuse a scenario that sets what the model never reads.
 

@@ -1,7 +1,7 @@
 """The variables of a run of cases, and the three sums that a logit's derivatives need of them."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -66,7 +66,7 @@ class SparseBlock:
         second += dense(self.matrix.T @ (self.matrix * weights.reshape(-1, 1)))
 
 
-Block: TypeAlias = SlotBlock | SparseBlock
+type Block = SlotBlock | SparseBlock
 
 
 def dense(matrix: Any) -> np.ndarray:

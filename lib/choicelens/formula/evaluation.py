@@ -2,7 +2,7 @@
 
 import ast
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from choicelens.formula.expressions import FUNCTIONS, OPERATORS, STATEFUL, Expre
 MAX_DEGREE = 50  # of a polynomial, and of a spline's `df`
 
 # What a formula has learned from the fitted data, in values that JSON can hold.
-State: TypeAlias = dict[str, Any]
+type State = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,8 @@ class _Nodes(Evaluator):
                 equal = inner._equal(left, right)
                 return np.asarray(equal if isinstance(op, ast.Eq) else ~equal, float)
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
-                return np.asarray(
-                    OPERATORS[type(op)](inner.number(left), inner.number(right)), float
-                )
+                operands = inner.number(left), inner.number(right)
+                return np.asarray(OPERATORS[type(op)](*operands), float)
             case ast.Call(ast.Name("only"), [argument, *alts]):
                 return self._only(node, argument, alts, categorical=False)
             case ast.Call(ast.Name(name), arguments, []) if name in FUNCTIONS:

@@ -20,21 +20,12 @@ FUNCTIONS: dict[str, Any] = {"I": np.asarray} | {x: getattr(np, x) for x in NUMP
 STATEFUL = ("bs", "center", "poly", "scale", "standardize")
 CALLABLE = ("C", "only", *FUNCTIONS, *STATEFUL)
 OPERATORS: dict[type, Callable[..., np.ndarray]] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.Pow: np.power,
-    ast.USub: np.negative,
-    ast.BitAnd: np.logical_and,
-    ast.BitOr: np.logical_or,
-    ast.Eq: np.equal,
-    ast.NotEq: np.not_equal,
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
-}
+    ast.Add: np.add, ast.Sub: np.subtract, ast.USub: np.negative,
+    ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.power,
+    ast.BitAnd: np.logical_and, ast.BitOr: np.logical_or,
+    ast.Eq: np.equal, ast.NotEq: np.not_equal,
+    ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal,
+}  # fmt: skip
 OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 ALLOWED_NODES = (*OPERATIONS, *OPERATORS, ast.keyword, ast.Name, ast.Constant, ast.Load)
 

@@ -143,7 +143,5 @@ def _term(term: Any) -> Term:
     kinds = [factor.eval_method.value for factor in term.factors]
     if "literal" in kinds:
         raise ChoiceError(f"To compute `{term}` in a formula, wrap it: `I(2 * cost)`.")
-    return tuple(
-        Expression(factor.expr, is_column=kind == "lookup")
-        for factor, kind in zip(term.factors, kinds, strict=True)
-    )
+    factors = zip(term.factors, kinds, strict=True)
+    return tuple(Expression(factor.expr, is_column=kind == "lookup") for factor, kind in factors)

@@ -131,11 +131,8 @@ class Expander:
 def names_opt_out(term: Term, columns: Columns) -> bool:
     """Whether a term is meant for the opt-out too, as `I(income * (alt == 'none'))` is."""
     opt_out = columns.data.layout.opt_out
-    return opt_out is not None and any(
-        names.among(opt_out, factor.constants)
-        and any(use.only or columns.is_alt(use.column) for use in factor.uses)
-        for factor in term
-    )
+    naming = [x for x in term if opt_out is not None and names.among(opt_out, x.constants)]
+    return any(use.only or columns.is_alt(use.column) for factor in naming for use in factor.uses)
 
 
 def check_opt_out_terms(formula: Formula, columns: Columns) -> None:

@@ -52,17 +52,11 @@ def assemble(
         The `usual_size` of x less the terms' guess. A withheld variable that strays further from
         the guess in new data is refused.
     """
-    findings, predictor = estimate.findings, estimate.predictor
-    beta, treatment = predictor.beta, treatment_of(study.data, inputs)
-    utility = Utility(inputs, terms, beta, predictor.constants, usual_residuals, treatment)
+    findings, beta, treatment = estimate.findings, estimate.beta, treatment_of(study.data, inputs)
+    utility = Utility(inputs, terms, beta, estimate.constants, usual_residuals, treatment)
     known = np.where(findings.withheld, np.nan, 1.0)
     matrix = estimate.covariance.matrix * np.outer(known, known)
     params = pd.Series(beta * known, study.design.slopes)
     fields = study.fields(params, estimate.covariance._replace(matrix=matrix), estimate.llf)
-    return HybridFit(
-        **fields,
-        method="orthogonal",
-        findings=findings,
-        _revealed=findings.revealed,
-        _utility=utility,
-    )
+    fields |= {"findings": findings, "_revealed": findings.revealed}
+    return HybridFit(**fields, method="orthogonal", _utility=utility)

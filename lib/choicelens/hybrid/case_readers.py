@@ -26,14 +26,14 @@ from choicelens.orthogonal.table_features import TableFeatures
 
 def fit_scenes(study: Study, shown: Shown, recipe: Recipe, run: Run) -> HybridFit:
     """Read drawn scenes with a network for each fold of persons."""
-    objective = Objective(study, run.device)
+    objective = Objective(study, shown.inputs, recipe, run.device)
     folds = cross_fit(objective, study.data.shuffled_persons(run.seed), shown, recipe, run)
     for fold in folds:
         refit_control(fold.control, objective, shown.views, fold.cases)
     # m is refitted on each fold, so each fold gets coefficients of its own.
     reading = _held_out_reading(study, objective, folds, shown.views)
     estimate = second_stage(study, [reading], allowance=recipe.allowance)
-    (mixes,) = estimate.predictor.mixes
+    (mixes,) = estimate.mixes
     term = NetworkTerm(recipe.architecture, _members(objective, folds, mixes, guessed=True))
     return assemble(study, estimate, shown.inputs, [term], usual_size(study.x - reading.m))
 
@@ -44,7 +44,7 @@ def fit_table(study: Study, shown: Shown, recipe: Recipe, run: Run) -> HybridFit
     An idle column distracts the network, but not the second reader.
     """
     assert isinstance(shown.inputs, TableInputs)
-    objective = Objective(study, run.device)
+    objective = Objective(study, shown.inputs, recipe, run.device)
     persons = study.data.shuffled_persons(run.seed)
     views = shown.views(torch.arange(len(persons)))
     folds = cross_fit(objective, persons, shown, recipe, run)
@@ -61,15 +61,14 @@ def fit_table(study: Study, shown: Shown, recipe: Recipe, run: Run) -> HybridFit
 
     readings = [by_network, by_features.reading]
     estimate = second_stage(study, readings, allowance=recipe.allowance, monotone=ramps is not None)
-    network_mix, (feature_mix,) = estimate.predictor.mixes
+    network_mix, (feature_mix,) = estimate.mixes
     # Each variable is guessed by the reader that comes closer to it.
     guess = Guess.of(study, by_features.held_out)
     network_residuals = usual_size(study.x - by_network.m)
     closer = guess.usual_residuals < network_residuals
-    terms = [
-        FeatureTerm.of(features, by_features, feature_mix, guess.offsets, guessed=closer),
-        NetworkTerm(recipe.architecture, _members(objective, folds, network_mix, guessed=~closer)),
-    ]
+    feature_term = FeatureTerm.of(features, by_features, feature_mix, guess.offsets, guessed=closer)
+    members = _members(objective, folds, network_mix, guessed=~closer)
+    terms = [feature_term, NetworkTerm(recipe.architecture, members)]
     usual_residuals = np.minimum(guess.usual_residuals, network_residuals)
     return assemble(study, estimate, shown.inputs, terms, usual_residuals)
 

@@ -7,16 +7,8 @@ import torch
 from torch import Tensor
 
 from choicelens.errors import ChoiceError
-from choicelens.hybrid.folds import (
-    LEAST_FOLDS,
-    LEAST_PERSONS_A_FOLD,
-    MOST_CHECKS,
-    Split,
-    split,
-    steps_between_checks,
-)
-from choicelens.hybrid.model import Model
-from choicelens.hybrid.network import Network
+from choicelens.hybrid.folds import LEAST_FOLDS, LEAST_PERSONS_A_FOLD, MOST_CHECKS, Split, split
+from choicelens.hybrid.network import Model, Network
 from choicelens.hybrid.objective import Objective
 from choicelens.hybrid.recipes import Recipe, Training
 from choicelens.nets.devices import Run
@@ -72,7 +64,7 @@ def _train_fold(
         unexplained = objective.unexplained(outputs[..., 1:], p, batch)
         return loss + recipe.training.control_weight * unexplained.sum() / max(1, len(unexplained))
 
-    interval = steps_between_checks(recipe.training, len(training))
+    interval = recipe.training.check_interval(len(training))
     average = RunningAverage(model)
     stopping = EarlyStopping(model.network, recipe.training)
 
@@ -84,15 +76,9 @@ def _train_fold(
         losses = _validate(average.module, objective, shown.views, validation)
         return stopping.should_stop(average.module.network, *losses)
 
-    train(
-        model,
-        loss_of,
-        training,
-        recipe.training.schedule(MOST_CHECKS * interval),
-        groups=[{"params": [model.beta], "weight_decay": 0}],
-        finished=finished,
-        progress=title,
-    )
+    schedule = recipe.training.schedule(MOST_CHECKS * interval)
+    groups = [{"params": [model.beta], "weight_decay": 0}]
+    train(model, loss_of, training, schedule, groups=groups, finished=finished, progress=title)
     return Fold(held_out, stopping.utility.module, stopping.control.module)
 
 

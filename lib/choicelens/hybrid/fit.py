@@ -242,12 +242,8 @@ class HybridFit(Fit):
         needed = self.params.index
         if not response.through_network:
             uses = Formula.parse(self.specification.formula).uses_of(column)
-            texts = {
-                factor.text
-                for term, _ in uses
-                for factor in term
-                if names.among(column, factor.columns)
-            }
+            factors = [factor for term, _ in uses for factor in term]
+            texts = {factor.text for factor in factors if names.among(column, factor.columns)}
             needed = needed[[any(_has_factor(name, text) for text in texts) for name in needed]]
         self._require_identified(needed, f"The response to `{column}`")
         return facts, response
@@ -281,12 +277,9 @@ class HybridFit(Fit):
 
     def _stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         utility, weights = self._utility.stored()
-        extra = {
-            "method": self.method,
-            "utility": utility,
-            "revealed": self.revealed.dropna().tolist(),
-            "findings": None if self.findings is None else vars(self.findings),
-        }
+        extra: dict[str, Any] = {"method": self.method, "utility": utility}
+        extra["revealed"] = self.revealed.dropna().tolist()
+        extra["findings"] = None if self.findings is None else vars(self.findings)
         refit = self.refitted
         if refit is not None:
             extra["refitted"] = {
@@ -308,14 +301,8 @@ class HybridFit(Fit):
         if leak := extra.get("leak"):  # format 1, which had no designs and no allowance
             findings = {"leak": [*leak, leak[-1]], "revealed": revealed}
             findings |= {"withheld": fields["params"].isna(), "allowance": np.zeros(len(index))}
-        findings = Findings.restored(findings) if findings else None
-        fit = cls(
-            **fields,
-            method=extra["method"],
-            _revealed=revealed,
-            findings=findings,
-            _utility=utility,
-        )
+        fields.update(findings=findings and Findings.restored(findings), _revealed=revealed)
+        fit = cls(**fields, method=extra["method"], _utility=utility)
         refit = extra.get("refitted")
         if refit is None:
             return fit

@@ -1,10 +1,8 @@
-"""Dealing persons or pictures into folds, and how often a fold's training is checked."""
+"""Dealing persons or pictures into folds."""
 
 from typing import NamedTuple
 
 import numpy as np
-
-from choicelens.hybrid.recipes import Training
 
 LEAST_FOLDS = 2
 LEAST_PERSONS_A_FOLD = 20
@@ -29,8 +27,3 @@ def split(places: np.ndarray, fold: int, folds: int, *, validated: int = 0) -> S
     others = dealt_to != fold
     validation = others & (rounds % VALIDATION_EVERY == validated % VALIDATION_EVERY)
     return Split(*map(np.flatnonzero, (~others, others & ~validation, validation)))
-
-
-def steps_between_checks(training: Training, size: int) -> int:
-    """Half an epoch of a training set of this size, and at least `check_every`."""
-    return max(training.check_every, size // training.batch // 2)

@@ -75,12 +75,9 @@ class LatentHead(Head):
         # No choice loss reaches the detections, or they would turn into utilities themselves.
         second = detected.detach() @ image_beta + self.residual_weight * outputs[..., 0]
         second_loss, _ = self.objective.choice_loss(second, torch.zeros_like(beta), cases)
-        return (
-            super().forward(outputs, beta, cases)
-            + DETECTION_WEIGHT * self._detection_loss(detected, cases)
-            + SECOND_CHOICE_WEIGHT * second_loss
-            + TIE_WEIGHT * (beta - image_beta).norm()
-        )
+        loss = super().forward(outputs, beta, cases)
+        loss = loss + DETECTION_WEIGHT * self._detection_loss(detected, cases)
+        return loss + SECOND_CHOICE_WEIGHT * second_loss + TIE_WEIGHT * (beta - image_beta).norm()
 
 
 class SlicedHead(Head):
@@ -106,11 +103,9 @@ class SlicedHead(Head):
     def forward(self, outputs: Tensor, beta: Tensor, cases: Tensor) -> Tensor:
         mean, log_spread = outputs.chunk(2, dim=-1)
         drawn = torch.cat([mean + log_spread.exp() * torch.randn_like(mean), log_spread], dim=-1)
-        return (
-            super().forward(drawn, beta, cases)
-            + DETECTION_WEIGHT * self._detection_loss(self.detected(drawn), cases)
-            + KL_WEIGHT * divergence(mean, log_spread).mean()
-        )
+        loss = super().forward(drawn, beta, cases)
+        loss = loss + DETECTION_WEIGHT * self._detection_loss(self.detected(drawn), cases)
+        return loss + KL_WEIGHT * divergence(mean, log_spread).mean()
 
 
 def divergence(mean: Tensor, log_spread: Tensor) -> Tensor:

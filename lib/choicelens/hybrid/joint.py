@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from choicelens.estimation.newton import Maximum
 from choicelens.hybrid.fit import REFITTED, HybridFit
 from choicelens.hybrid.heads import HEADS, Head
-from choicelens.hybrid.model import Model
+from choicelens.hybrid.network import Model
 from choicelens.hybrid.network_term import Member, NetworkTerm
 from choicelens.hybrid.objective import Objective
 from choicelens.hybrid.recipes import Recipe
@@ -25,7 +25,8 @@ from choicelens.orthogonal.study import Study
 
 def fit_joint(study: Study, shown: Shown, recipe: Recipe, run: Run, method: str) -> HybridFit:
     """Beta as training leaves it, with the exact refit at the same network as `refitted`."""
-    objective, cases = Objective(study, run.device), torch.arange(len(study.data))
+    objective = Objective(study, shown.inputs, recipe, run.device)
+    cases = torch.arange(len(study.data))
     head = HEADS[method](objective, preload=recipe.training.preload).to(run.device)
     model = Model(objective, shown, recipe, cases, head.outputs)
     _train(model, head, shown, recipe, cases, run.title("Training jointly"))
@@ -61,13 +62,8 @@ def _train(
 
     training = recipe.training
     steps = training.epochs * math.ceil(len(cases) / training.batch)
+    schedule = training.schedule(steps, anneal=training.anneal)
     beta_rate = training.rate * training.beta_rate
-    train(
-        nn.ModuleList([model, head]),
-        loss_of,
-        cases,
-        training.schedule(steps, anneal=training.anneal),
-        groups=[{"params": [model.beta, *head.betas], "lr": beta_rate, "weight_decay": 0}],
-        progress=title,
-    )
+    betas = {"params": [model.beta, *head.betas], "lr": beta_rate, "weight_decay": 0}
+    train(nn.ModuleList([model, head]), loss_of, cases, schedule, groups=[betas], progress=title)
     head.requires_grad_(False)

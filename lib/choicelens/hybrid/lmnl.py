@@ -13,12 +13,10 @@ from choicelens.errors import ChoiceError
 from choicelens.estimation.covariance import CovType
 from choicelens.estimation.fitting import usable_cases
 from choicelens.formula.variables import complete_cases
-from choicelens.hybrid.case_readers import fit_scenes, fit_table
+from choicelens.hybrid import case_readers, joint, picture_reader
 from choicelens.hybrid.embeddings import Embeddings
 from choicelens.hybrid.fit import HybridFit
 from choicelens.hybrid.folds import LEAST_FOLDS, LEAST_PERSONS_A_FOLD
-from choicelens.hybrid.joint import fit_joint
-from choicelens.hybrid.picture_reader import fit_pictures
 from choicelens.hybrid.ramps import with_monotone
 from choicelens.hybrid.recipes import Recipe
 from choicelens.hybrid.settings import InputKind, choose_recipe, refuse_idle
@@ -204,7 +202,7 @@ def lmnl(
     with seeded(seed, run.device):
         if method == "orthogonal" and kind in ("files", "embeddings"):
             own = Embeddings.checked(embeddings, study.data) if kind == "embeddings" else None
-            return fit_pictures(study, own, recipe, run)
+            return picture_reader.fit_pictures(study, own, recipe, run)
         if kind == "table":
             shown = _show_columns(study, terms, monotone)
         else:
@@ -212,10 +210,10 @@ def lmnl(
         if shown.inputs.one_view:
             refuse_idle({"context"}, settings, "one input serves all the alternatives of a case")
         if method != "orthogonal":
-            return fit_joint(study, shown, recipe, run, method)
+            return joint.fit_joint(study, shown, recipe, run, method)
         if "folds" not in settings:
             recipe = _with_folds_for(study.data, recipe)
-        fit_cases = fit_table if kind == "table" else fit_scenes
+        fit_cases = case_readers.fit_table if kind == "table" else case_readers.fit_scenes
         return fit_cases(study, shown, recipe, run)
 
 

@@ -1,15 +1,18 @@
-"""The network of an L-MNL: an encoder, hidden layers, and heads that score each alternative."""
+"""What an L-MNL trains: a network that scores each alternative, and beta beside it."""
 
+import math
 from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from choicelens.hybrid.objective import Objective
 from choicelens.hybrid.ramps import Ramps
+from choicelens.hybrid.recipes import Recipe
+from choicelens.nets import backbones, pixels
 from choicelens.nets.architecture import Architecture
-from choicelens.nets.backbones import encoder
-from choicelens.nets.inputs import Inputs, Views
+from choicelens.nets.inputs import Inputs, Shown, Views
 
 EVALUATION_VALUES = 1_500_000  # inputs in one forward pass
 
@@ -43,7 +46,7 @@ class Network(nn.Module):
         self.encoder: nn.Module = nn.Identity()
         width = inputs.width
         if architecture.backbone is not None and not architecture.frozen:
-            self.encoder = encoder(architecture, inputs.shape, sample, scene=one_view)
+            self.encoder = backbones.encoder(architecture, inputs.shape, sample, scene=one_view)
             width = self.encoder.width
         self.skip = architecture.skip and bool(architecture.hidden)
         self.context = architecture.context and bool(architecture.hidden) and not one_view
@@ -79,10 +82,10 @@ class Network(nn.Module):
         return torch.cat([term + self.ramps(views, slopes)[..., None], rest], dim=-1)
 
     def _heads(self, features: Tensor) -> Tensor:
-        if self.own is None and self.shared is not None:
-            return features @ self.shared + self.constants
-        heads: Any = self.own if self.shared is None else self.shared + self.own
-        return (features.transpose(0, 1) @ heads).transpose(0, 1) + self.constants
+        shared: Any = 0 if self.shared is None else self.shared
+        if self.own is None:
+            return features @ shared + self.constants
+        return (features.transpose(0, 1) @ (self.own + shared)).transpose(0, 1) + self.constants
 
     @torch.no_grad()
     def evaluate(self, views: Views, cases: Tensor, part: Views | None = None) -> Tensor:
@@ -90,3 +93,40 @@ class Network(nn.Module):
         self.eval()
         batch = max(1, EVALUATION_VALUES // views(cases[:1]).numel())
         return torch.cat([(part or self)(views(some)) for some in cases.split(batch)])
+
+
+class Model(nn.Module):
+    """An untrained L-MNL, which starts as the plain logit. Its first output is the neural term.
+
+    Parameters
+    ----------
+    objective : Objective
+    shown : Shown
+    recipe : Recipe
+    cases : Tensor of int
+        Those that it will be trained on.
+    outputs : int
+        The number of the network's outputs for each alternative.
+    """
+
+    def __init__(
+        self, objective: Objective, shown: Shown, recipe: Recipe, cases: Tensor, outputs: int
+    ) -> None:
+        super().__init__()
+        sample = shown.views(cases[:: math.ceil(len(cases) / pixels.SAMPLE_SIZE)])
+        alts = len(objective.plain_constants)
+        network = Network(recipe.architecture, shown.inputs, alts, outputs, sample)
+        self.network = network.to(objective.x.device)
+        self.network.constants.detach()[:, 0] = objective.plain_constants
+        plain = objective.plain_beta
+        self.beta = nn.Parameter(plain.clone() if recipe.training.preload else 0 * plain)
+        self._pointwise = objective.pointwise
+
+    def violation_loss(self, views: Tensor) -> Tensor | float:
+        """The point-wise penalty on some cases, where the term is not monotone by construction."""
+        if self.network.ramps is None or self.network.ramps.guaranteed:
+            return 0.0
+        moved = self._pointwise.moved(views.flatten(0, 1)).view_as(views)
+        points = torch.cat([views, moved]).to(self.beta.device).requires_grad_()
+        penalty = self._pointwise.penalty(self.network(points)[..., 0], points)
+        return self._pointwise.weight * penalty

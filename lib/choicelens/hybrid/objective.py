@@ -4,6 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from choicelens.hybrid.recipes import Recipe
+from choicelens.monotone.pointwise import PointwiseLoss
+from choicelens.nets.inputs import Inputs
 from choicelens.orthogonal.study import Study
 
 LEAST_SPREAD = 0.02  # of a combination of standardised variables, so that whitening stays tame
@@ -23,9 +26,11 @@ class Objective:
     spread : Tensor, (variables,)
         The standard deviations of `x` under those probabilities. The control head predicts `x` in
         these units.
+    pointwise : PointwiseLoss
+        The penalty on slopes of the wrong sign, which all the folds share.
     """
 
-    def __init__(self, study: Study, device: torch.device) -> None:
+    def __init__(self, study: Study, inputs: Inputs, recipe: Recipe, device: torch.device) -> None:
         def tensor(values: np.ndarray) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=device)
 
@@ -47,6 +52,8 @@ class Objective:
         correlation = _within_covariance(self.x / self.spread, self.plain_p, self.weights)
         variances, axes = torch.linalg.eigh(correlation)
         self._whitening = axes * variances.clamp(min=LEAST_SPREAD).rsqrt() @ axes.T
+        directions = {column: sign for column, sign, _ in inputs.monotone}
+        self.pointwise = PointwiseLoss(directions, recipe.training.monotone_weight)
 
     @property
     def control_units(self) -> np.ndarray:

@@ -61,6 +61,7 @@ class PictureFeatures:
             source = Pretrained.load(architecture).to(run.device)
             # Beside a frozen backbone, the network that is trained is the compact one.
             architecture = replace(architecture, backbone=COMPACT, frozen=False)
+            recipe = recipe._replace(architecture=architecture)
         features = cls(source, [], [], album.scene, architecture)
         copies = len(album.sources) * max(album.slots.shape[1] - 1, 1)
         blocks = []
@@ -75,7 +76,7 @@ class PictureFeatures:
                 by_picture.append(features.components[-1](embedded))
             if embeddings is None:
                 lesson = _lesson(study, album, column, run.device)
-                networks, trained = cross_fit_pictures(lesson, architecture, recipe.training, run)
+                networks, trained = cross_fit_pictures(lesson, recipe, run)
                 by_picture += trained
             features.networks.append(networks)
             blocks.append([album.by_unit(column, block) for block in by_picture])

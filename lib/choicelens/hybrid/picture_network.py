@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from choicelens.errors import ChoiceError
-from choicelens.hybrid.folds import LEAST_FOLDS, MOST_CHECKS, Split, split, steps_between_checks
+from choicelens.hybrid.folds import LEAST_FOLDS, MOST_CHECKS, Split, split
 from choicelens.hybrid.network import EVALUATION_VALUES, hidden_layers
-from choicelens.hybrid.recipes import Training
+from choicelens.hybrid.recipes import Recipe
 from choicelens.nets.architecture import Architecture
 from choicelens.nets.backbones import encoder
 from choicelens.nets.devices import Run
@@ -107,7 +107,7 @@ class Lesson(NamedTuple):
 
 
 def cross_fit_pictures(
-    lesson: Lesson, architecture: Architecture, training: Training, run: Run
+    lesson: Lesson, recipe: Recipe, run: Run
 ) -> tuple[list[PictureNetwork], list[np.ndarray]]:
     """Train a network for each fold of pictures, on the other folds.
 
@@ -123,7 +123,7 @@ def cross_fit_pictures(
     ChoiceError
         If more than the least number of folds are asked for, and the pictures are too few for them.
     """
-    count, folds = len(lesson.positions), training.folds
+    count, folds = len(lesson.positions), recipe.training.folds
     needed = folds * LEAST_PICTURES_A_FOLD
     if count < needed and folds > LEAST_FOLDS:
         raise ChoiceError(
@@ -135,7 +135,7 @@ def cross_fit_pictures(
     for fold in range(folds if count >= needed else 0):
         pictures = split(places, fold, folds)
         title = run.title(f"Training fold {fold + 1} of {folds}")
-        network = _train_fold(lesson, pictures, architecture, training, title)
+        network = _train_fold(lesson, pictures, recipe, title)
         features = network.features_of(lesson.decoded, lesson.positions[pictures.held_out])
         network.learn_axes(features)
         networks.append(network)
@@ -146,18 +146,15 @@ def cross_fit_pictures(
 
 
 def _train_fold(
-    lesson: Lesson,
-    pictures: Split,
-    architecture: Architecture,
-    training: Training,
-    title: str | None,
+    lesson: Lesson, pictures: Split, recipe: Recipe, title: str | None
 ) -> PictureNetwork:
     """A running average of a network's weights, taken where it did best in validation."""
+    architecture, training, _ = recipe
     sample = lesson.pixels(pictures.training[:SAMPLE_SIZE])
     network = PictureNetwork(architecture, [*sample.shape[1:]], [*lesson.targets.shape[1:]], sample)
     network.to(lesson.targets.device)
     validation = pictures.validation[:MOST_VALIDATION_PICTURES]
-    interval = steps_between_checks(training, len(pictures.training))
+    interval = training.check_interval(len(pictures.training))
     average, best = RunningAverage(network), Best(network)
     losses = [np.inf]
 

@@ -35,15 +35,14 @@ def fit_pictures(
     estimate = second_stage(study, [read.reading], allowance=recipe.allowance)
     if len(by_column) > 1:
         shares = np.array([reader(blocks).held_out_shares() for blocks in by_column])
-        estimate = replace(estimate, findings=replace(estimate.findings, by_column=shares))
+        estimate = estimate._replace(findings=replace(estimate.findings, by_column=shares))
 
-    ((mix,),) = estimate.predictor.mixes  # one reader, with no folds
+    ((mix,),) = estimate.mixes  # one reader, with no folds
     guess = Guess.of(study, read.held_out)
     term = FeatureTerm.of(features, read, mix, guess.offsets, guessed=True)
-    measured = estimate.predictor.own
-    if measured is not None:
+    if estimate.own is not None:
         # A known picture must stand on the same level as a new one.
-        measured = measured + np.mean(read.outputs @ mix - measured)
+        measured = estimate.own + np.mean(read.outputs @ mix - estimate.own)
         keys, units = album.known()
         term = replace(term, known_keys=keys, known_utilities=measured[units])
     return assemble(study, estimate, PictureInputs(shape=[]), [term], guess.usual_residuals)

@@ -27,6 +27,10 @@ class Training:
     patience: int = 6
     least_gain: float = 1e-2
 
+    def check_interval(self, size: int) -> int:
+        """Half an epoch of a training set of this size, and at least `check_every`."""
+        return max(self.check_every, size // self.batch // 2)
+
     def schedule(self, steps: int, *, anneal: bool = False) -> Schedule:
         """So many steps, with this batch, rate and weight decay."""
         return Schedule(steps, self.batch, self.rate, self.weight_decay, anneal)
@@ -49,45 +53,23 @@ class Recipe(NamedTuple):
 
 Preset = dict[str, Any]
 
-SCENES: Preset = {
-    "context": True,
-    "shift": 1,
-    "rate": 5e-3,
-    "control_weight": 20.0,
-    "patience": 4,
-    "least_gain": 2e-2,
-}
+SCENES: Preset = {"context": True, "shift": 1, "rate": 5e-3}
+SCENES |= {"control_weight": 20.0, "patience": 4, "least_gain": 2e-2}
+
 # As in the paper: plain Adam, with beta at twenty times the network's rate.
 JOINT: Preset = {"skip": False, "weight_decay": 0.0, "beta_rate": 20.0}
+
 LARGE_BACKBONE: Preset = {"rate": 3e-4, "beta_rate": 100.0, "control_weight": 20.0}
-FROZEN = SCENES | {
-    "backbone": "resnet18.a1_in1k",
-    "rate": 1e-3,
-    "weight_decay": 1.0,
-    "beta_rate": 50.0,
-}
+
+FROZEN = SCENES | {"backbone": "resnet18.a1_in1k"}
+FROZEN |= {"rate": 1e-3, "weight_decay": 1.0, "beta_rate": 50.0}
+
 PHOTOGRAPHS = SCENES | {"backbone": "vit_small_patch14_dinov2.lvd142m", "frozen": True}
-TABLE: Preset = {
-    "backbone": None,
-    "hidden": (64, 64),
-    "smooth": True,
-    "batch": 128,
-    "rate": 2e-2,
-    "beta_rate": 1.0,
-    "weight_decay": 0.5,
-    "folds": 5,
-    "patience": 4,
-    "least_gain": 1e-3,
-}
+
+TABLE: Preset = {"backbone": None, "hidden": (64, 64), "smooth": True}
+TABLE |= {"batch": 128, "rate": 2e-2, "beta_rate": 1.0, "weight_decay": 0.5}
+TABLE |= {"folds": 5, "patience": 4, "least_gain": 1e-3}
+
 # Sifringer and Alahi (2023), section 4.2.
-PAPER: Preset = {
-    "backbone": "resnet18.a1_in1k",
-    "whole_scene": True,
-    "hidden": (),
-    "shift": 0,
-    "batch": 192,
-    "weight_decay": 0.0,
-    "beta_rate": 20.0,
-    "rate": 1e-4,
-    "anneal": False,
-}
+PAPER: Preset = {"backbone": "resnet18.a1_in1k", "whole_scene": True, "hidden": (), "shift": 0}
+PAPER |= {"batch": 192, "rate": 1e-4, "beta_rate": 20.0, "weight_decay": 0.0, "anneal": False}

@@ -9,8 +9,7 @@ from typing import Any, Literal
 
 from choicelens.data.arguments import flag, number, one_or_several, whole_number
 from choicelens.errors import ChoiceError, listing, require_one_of
-from choicelens.hybrid import recipes
-from choicelens.hybrid.folds import LEAST_FOLDS
+from choicelens.hybrid import folds, recipes
 from choicelens.hybrid.recipes import Preset, Recipe, Training
 from choicelens.nets.architecture import COMPACT, Architecture, is_folder
 
@@ -46,13 +45,10 @@ def _monotone_by(name: str, value: Any) -> str:
 BY_TYPE: dict[Any, Any] = {bool: flag, int: whole_number, float: number}
 # For each setting, the function that returns its value as the right type or refuses it.
 CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    **{
-        field.name: BY_TYPE.get(field.type, flag)
-        for field in fields(Architecture) + fields(Training)
-    },
+    **{x.name: BY_TYPE.get(x.type, flag) for x in fields(Architecture) + fields(Training)},
     "allowance": number,
     "backbone": _backbone,
-    "folds": partial(whole_number, least=LEAST_FOLDS),
+    "folds": partial(whole_number, least=folds.LEAST_FOLDS),
     "hidden": _layers,
     "monotone_by": _monotone_by,
     "resolution": _resolution,

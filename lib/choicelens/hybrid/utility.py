@@ -13,9 +13,8 @@ from choicelens.nets import weights
 from choicelens.nets.architecture import Architecture
 from choicelens.nets.frozen import FrozenBackbone, FrozenInputs
 from choicelens.nets.inputs import Inputs, Saved
-from choicelens.nets.picture_inputs import PictureInputs
+from choicelens.nets.picture_inputs import PictureInputs, Treated, Treatment
 from choicelens.nets.table_inputs import TableInputs
-from choicelens.nets.treatment import Treated, Treatment
 
 VECTORS = ("beta", "constants", "usual_residuals")
 

@@ -9,8 +9,7 @@ import pandas as pd
 from scipy.linalg import eigh
 from scipy.special import chdtrc
 
-from choicelens.data import names
-from choicelens.data.arguments import one_or_several
+from choicelens.data import arguments, names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, listing
 from choicelens.estimation.fit import Fit
@@ -19,7 +18,6 @@ from choicelens.estimation.newton import invert
 from choicelens.formula.design import centred
 from choicelens.logit.likelihood import LogitLikelihood
 from choicelens.logit.mnl import estimate
-from choicelens.logit.nested import NestedFit
 
 
 def lr_test(restricted: Fit, full: Fit) -> pd.Series:
@@ -104,7 +102,7 @@ def hausman_mcfadden(fit: Fit, without: Sequence[Any] | Any) -> pd.Series:
     if type(fit) is not Fit or fit.data is None:
         raise ChoiceError("The Hausman-McFadden test needs a fit of `mnl` that still has its data.")
     _require_exact_likelihood(fit, "The Hausman-McFadden test")
-    data, left_out = fit.data, one_or_several(without)
+    data, left_out = fit.data, arguments.one_or_several(without)
 
     def among_the_rest(data: ChoiceData) -> LogitLikelihood:
         rest = data.without(*left_out)
@@ -163,23 +161,16 @@ def _same_sample(one: Fit, other: Fit) -> bool:
         return not (one.sample and other.sample) or one.sample.matches(other.sample)
     # With the data at hand, their values are compared through the variables that they make.
     ours, theirs = one.data, other.data
-    return (
-        len(ours) == len(theirs)
-        and np.allclose(ours.case_weights, theirs.case_weights)
-        and np.array_equal(names.recode(ours.choices, ours.alts, theirs.alts), theirs.choices)
-    )
+    alike = np.array_equal(names.recode(ours.choices, ours.alts, theirs.alts), theirs.choices)
+    return alike and np.allclose(ours.case_weights, theirs.case_weights)
 
 
 def _nests_beyond(full: Fit, restricted: Fit) -> list[str]:
     """The restricted model's nests whose members make no nest of the full one's."""
-    ours, theirs = (
-        {
-            frozenset(map(names.spelling, members)): f"the nest of {', '.join(map(str, members))}"
-            for members in (fit.nests.values() if isinstance(fit, NestedFit) else ())
-        }
-        for fit in (restricted, full)
-    )
-    return [description for members, description in ours.items() if members not in theirs]
+    ours, theirs = (getattr(fit, "nests", {}).values() for fit in (restricted, full))
+    known = [set(map(names.spelling, members)) for members in theirs]
+    foreign = [members for members in ours if set(map(names.spelling, members)) not in known]
+    return [f"the nest of {', '.join(map(str, members))}" for members in foreign]
 
 
 def _variables_beyond(full: Fit, restricted: Fit) -> list[str]:

@@ -23,9 +23,8 @@ def margins(likelihood: Likelihood, direction: np.ndarray) -> np.ndarray:
 def check_alternatives(likelihood: Likelihood) -> None:
     """Refuse constants when an alternative is never chosen, since one would run to infinity."""
     design = likelihood.design
-    times = np.bincount(
-        likelihood.of_chosen(design.alt_codes), likelihood.weights, len(design.alts)
-    )
+    choices = likelihood.of_chosen(design.alt_codes)
+    times = np.bincount(choices, likelihood.weights, len(design.alts))
     having = design.owners.get(CONSTANT, range(len(times))) if CONSTANT in design.chooser else []
     if never := [design.alts[j] for j in having if not times[j]]:
         raise IdentificationError(

@@ -1,6 +1,6 @@
 """The multinomial logit's log-likelihood and its derivatives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -23,13 +23,8 @@ class LogitLikelihood(Likelihood):
 
     def take(self, cases: np.ndarray) -> Self:
         """The likelihood of the cases at these positions."""
-        return replace(
-            self,
-            design=self.design.take(cases),
-            chosen=self.chosen[cases],
-            weights=self.weights[cases],
-            offset=None if self.offset is None else self.offset[:, cases],
-        )
+        offset = None if self.offset is None else self.offset[:, cases]
+        return type(self)(self.design.take(cases), self.chosen[cases], self.weights[cases], offset)
 
     def derivatives(self, beta: np.ndarray) -> Derivatives:
         value, gradient, information = 0.0, np.zeros(len(beta)), np.zeros((len(beta), len(beta)))

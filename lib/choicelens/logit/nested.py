@@ -8,14 +8,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from choicelens.data import names
-from choicelens.data.arguments import one_or_several
+from choicelens.data import arguments, names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, ConvergenceError, IdentificationError, listing
+from choicelens.estimation import fitting, newton
 from choicelens.estimation.covariance import CovType
 from choicelens.estimation.fit import Fit, Kernel
-from choicelens.estimation.fitting import set_up
-from choicelens.estimation.newton import MAX_ITERATIONS, maximise
 from choicelens.estimation.scenario import Scenario
 from choicelens.estimation.storage import Stored
 from choicelens.logit.likelihood import LogitLikelihood
@@ -66,9 +64,8 @@ class NestedFit(Fit):
         data, fitted = scenario.data, self.specification.alts
         nest_of = np.append(_nest_of(self.nests, fitted), len(self.nests))  # a new one stands alone
         nesting = Nesting.of(data.available, nest_of[scenario.models(fitted)][data.alt_codes])
-        return lambda utilities, theta: nesting.log_probabilities(
-            utilities, np.append(theta[-len(self.nests) :], 1.0)
-        )
+        lambdas = slice(-len(self.nests), None)
+        return lambda values, theta: nesting.log_probabilities(values, np.append(theta[lambdas], 1))
 
     @classmethod
     def _restored(cls, stored: Stored, device: str | None) -> Self:
@@ -89,7 +86,7 @@ def nested(
     base: Any = None,
     *,
     cov: CovType | None = None,
-    max_iterations: int = MAX_ITERATIONS,
+    max_iterations: int = newton.MAX_ITERATIONS,
 ) -> NestedFit:
     """Fit a nested logit by full maximum likelihood.
 
@@ -135,16 +132,15 @@ def nested(
     >>> round(float(fit.params["lambda:ground"]), 2)
     0.79
     """
-    setup = set_up(formula, data, base, cov)
+    setup = fitting.set_up(formula, data, base, cov)
     design, data = setup.design, setup.data
     nests = _checked(nests, data)
-    likelihood = NestedLikelihood.of(
-        design, data, nest_of=_nest_of(nests, data.alts), lambda_names=_lambda_names(nests)
-    )
+    nest_of, lambdas = _nest_of(nests, data.alts), _lambda_names(nests)
+    likelihood = NestedLikelihood.of(design, data, nest_of=nest_of, lambda_names=lambdas)
     start = np.append(estimate(LogitLikelihood.of(design, data)).theta, np.ones(len(nests)))
     _check_lambdas(likelihood, start)
     try:
-        maximum = maximise(likelihood, start, max_iterations)
+        maximum = newton.maximise(likelihood, start, max_iterations)
     except ChoiceError as error:
         raise ConvergenceError(
             "The nested logit did not converge, so there is no result: a lambda of "
@@ -160,7 +156,7 @@ def _checked(nests: Mapping[str, Sequence[Any]], data: ChoiceData) -> dict[str, 
         raise ChoiceError('`nests` must give each nest a name: `{"public": ["bus", "rail"]}`.')
     groups = {}
     for name, given in nests.items():
-        members = one_or_several(given)
+        members = arguments.one_or_several(given)
         groups[str(name)] = [data.alts[names.locate("alternative", x, data.alts)] for x in members]
     times = Counter(alt for members in groups.values() for alt in members)
     if repeated := [alt for alt, count in times.items() if count > 1]:

@@ -48,9 +48,8 @@ class Nesting:
     def levels(self, utilities: np.ndarray, lambdas: np.ndarray) -> Levels:
         """From the cells' utilities and each nest's lambda to the probabilities of both levels."""
         lambdas = lambdas[self.group_nests]
-        within, log_sums = _log_shares(
-            utilities / lambdas[self.groups], self.groups, self._starts[0]
-        )
+        scaled = utilities / lambdas[self.groups]
+        within, log_sums = _log_shares(scaled, self.groups, self._starts[0])
         nests, _ = _log_shares(lambdas * log_sums, self.group_cases, self._starts[1])
         return Levels(within, nests, lambdas)
 

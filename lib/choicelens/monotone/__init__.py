@@ -6,13 +6,6 @@ from choicelens.monotone.networks import LatticeNetwork
 from choicelens.monotone.pointwise import PointwiseLoss
 
 __all__ = [
-    "LatticeNetwork",
-    "MonotoneFit",
-    "PointwiseLoss",
-    "choice_curves",
-    "curves",
-    "fit",
-    "monotonicity",
-    "shape",
-    "violations",
-]
+    "LatticeNetwork", "MonotoneFit", "PointwiseLoss", "choice_curves", "curves", "fit",
+    "monotonicity", "shape", "violations",
+]  # fmt: skip

@@ -1,7 +1,6 @@
 """`cl.monotone.fit`: a network for a table's column, monotone in some of the others."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -13,13 +12,15 @@ from torch import Tensor, nn
 
 from choicelens.data.arguments import random_seed, whole_number
 from choicelens.errors import ChoiceError, listing, require_one_of
-from choicelens.monotone.directions import check_directions
+from choicelens.monotone import directions, measure
 from choicelens.monotone.encoding import Encoding, numbers
-from choicelens.monotone.measure import monotonicity
 from choicelens.monotone.networks import CalibratedNetwork, LatticeNetwork
 from choicelens.monotone.pointwise import PointwiseLoss, Task
 from choicelens.nets.devices import seeded
+from choicelens.nets.stopping import Best
 from choicelens.nets.training import Schedule, train
+
+Rows = tuple[Tensor, Tensor]  # their encoded features, and their targets
 
 NETWORKS = {"pointwise": CalibratedNetwork, "lattice": LatticeNetwork}
 LEAST_ROWS = 50
@@ -214,7 +215,7 @@ def fit(
     count = whole_number("pieces", usual_pieces if pieces is None else pieces)
     encoding = Encoding.of(table.drop(columns=target), count)
     numeric = list(encoding.knots)
-    check_directions(monotone, numeric)
+    directions.check_directions(monotone, numeric)
     if pieces is not None and not numeric:
         raise ChoiceError("Omit `pieces`, which would have no effect: no feature is numeric.")
     columns = {numeric.index(name): direction for name, direction in monotone.items()}
@@ -223,9 +224,10 @@ def fit(
     x = encoding(table)
     y, task, scale = _target(table, target)
     order = torch.from_numpy(np.random.default_rng(random_seed(seed)).permutation(len(table)))
-    validation, training = order.tensor_split([round(VALIDATION_SHARE * len(table))])
+    held, rest = order.tensor_split([round(VALIDATION_SHARE * len(table))])
+    training, validation = (x[rest], y[rest]), (x[held], y[held])
     # As floats, since numbers that are stored as objects would not be followed along a grid.
-    judged = table.iloc[validation[:MOST_JUDGED_ROWS].numpy()]
+    judged = table.iloc[held[:MOST_JUDGED_ROWS].numpy()]
     judged = judged.astype(dict.fromkeys(monotone, float))
 
     fits, trials = [], []
@@ -233,10 +235,10 @@ def fit(
         objective = PointwiseLoss(columns, tried, task, **loss)
         with seeded(seed, x.device):
             network = NETWORKS[model](x.shape[1], columns, numeric=len(numeric), pieces=count)
-            _train(network, model, objective, x, y, training, validation)
+            network = _trained(network, model, objective, training, validation)
         fits.append(MonotoneFit(network, encoding, task, scale, tried, trials=pd.DataFrame()))
-        shares = monotonicity(fits[-1].decision_function, judged, monotone)["share"]
-        risk = objective.risk(network(x[validation]), y[validation]).item()
+        shares = measure.monotonicity(fits[-1].decision_function, judged, monotone)["share"]
+        risk = objective.risk(network(x[held]), y[held]).item()
         trials.append({"weight": tried, "loss": risk, "monotone": min(shares, default=1)})
         if (shares >= ENOUGH_MONOTONE_SHARE).all():
             break
@@ -275,33 +277,22 @@ def _target(table: pd.DataFrame, name: str) -> tuple[Tensor, Task, tuple[float, 
     return torch.tensor(standardised).float(), "regression", (y.mean(), y.std())
 
 
-def _train(
-    network: nn.Module,
-    model: str,
-    objective: PointwiseLoss,
-    x: Tensor,
-    y: Tensor,
-    training: Tensor,
-    validation: Tensor,
-) -> None:
-    """Train the network, and leave it as it was when the penalised validation loss was lowest."""
-    lowest_loss = np.inf
-    best_state = {}
+def _trained(
+    network: nn.Module, model: str, objective: PointwiseLoss, training: Rows, validation: Rows
+) -> nn.Module:
+    """The network as it was when its penalised validation loss was lowest."""
+    (x, y), best = training, Best(network)
 
     def loss_of(batch: Tensor) -> Tensor:
         return objective(network, x[batch], y[batch])
 
     def keep_best(step: int) -> bool:
-        nonlocal lowest_loss, best_state
         if step % STEPS_A_CHECK == 0:
-            loss = loss_of(validation).item()
-            if loss < lowest_loss:
-                lowest_loss = loss
-                best_state = deepcopy(network.state_dict())
+            best.offer(network, objective(network, *validation).item())
         return False  # the annealed schedule always runs to its end
 
-    steps = int(np.clip(len(training) // ROWS_A_STEP, 800, 10_000))
-    decay = WEIGHT_DECAYS[model] / len(training) ** 0.5
+    steps = int(np.clip(len(x) // ROWS_A_STEP, 800, 10_000))
+    decay = WEIGHT_DECAYS[model] / len(x) ** 0.5
     schedule = Schedule(steps, BATCH_ROWS, LEARNING_RATES[model], weight_decay=decay, anneal=True)
-    train(network, loss_of, training, schedule, finished=keep_best)
-    network.load_state_dict(best_state)
+    train(network, loss_of, torch.arange(len(x)), schedule, finished=keep_best)
+    return best.module.eval()

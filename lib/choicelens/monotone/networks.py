@@ -102,8 +102,7 @@ class LatticeNetwork(nn.Module):
         inputs_each: int = 4,
     ) -> None:
         super().__init__()
-        whole_number("features", features)
-        whole_number("pieces", pieces)
+        features, pieces = whole_number("features", features), whole_number("pieces", pieces)
         self.layout = (whole_number("lattices", lattices), whole_number("inputs_each", inputs_each))
         numeric = features if numeric is None else numeric
         self.numeric = whole_number("numeric", numeric, least=0, most=features)

@@ -9,6 +9,7 @@ import numpy as np
 from choicelens.errors import ChoiceError
 from choicelens.paths import cache_folder
 
+SCHEMA = "CREATE TABLE IF NOT EXISTS features (picture INTEGER PRIMARY KEY, vector BLOB)"
 WAIT_SECONDS = 60  # for another process that is writing
 
 
@@ -42,9 +43,7 @@ class FeatureCache:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self.path, timeout=WAIT_SECONDS)) as database, database:
-                database.execute(
-                    "CREATE TABLE IF NOT EXISTS features (picture INTEGER PRIMARY KEY, vector BLOB)"
-                )
+                database.execute(SCHEMA)
                 yield database
         except (OSError, sqlite3.Error) as error:
             raise ChoiceError(

@@ -76,10 +76,8 @@ class FrozenInputs(Inputs):
         assert data.images is not None
         count, pictures_at, shown = distinct(data.images, len(data))
         crop = cropper(data, whole_scene=self.pictures.whole_scene)
-        features = []
-        for some in torch.arange(count).split(
-            BATCH_VALUES // math.prod(self.pictures.shape[1:]) + 1
-        ):
+        batch, features = BATCH_VALUES // math.prod(self.pictures.shape[1:]) + 1, []
+        for some in torch.arange(count).split(batch):
             pixels = crop(pictures_at(some.numpy())[:, None])
             features.append(self.backbone.encoder(pixels.to(self.backbone.mean.device)))
         return torch.cat(features), torch.from_numpy(shown)

@@ -1,12 +1,13 @@
-"""Pictures as a network's views."""
+"""Pictures as a network's views, and the treatments that they may have had before."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.images import ImageFiles, from_files
@@ -89,3 +90,27 @@ def picture_views(data: ChoiceData, *, whole_scene: bool = False) -> Views:
     for cases in torch.arange(len(data)).split(max(1, BATCH_BYTES // first.numel())):
         cache[cases[0] : cases[-1] + 1] = paint(cases)
     return lambda cases: cache.index_select(0, cases)
+
+
+class Treatment(nn.Module, ABC):
+    """A change to pictures. A fit keeps the one that its own had, and applies it to new ones."""
+
+    @abstractmethod
+    def forward(self, data: ChoiceData) -> ChoiceData:
+        """The data with `Treated` pictures."""
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """What `blank` needs, for JSON."""
+
+    @classmethod
+    @abstractmethod
+    def blank(cls, settings: dict[str, Any]) -> Self:
+        """One into which saved weights can be loaded."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Treated(ImageFiles):
+    """Pictures that have had a treatment."""
+
+    treatment: Treatment

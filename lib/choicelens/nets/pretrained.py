@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from copy import deepcopy
 from functools import cached_property
+from itertools import batched
 from typing import Any, Self
 
 import numpy as np
@@ -17,11 +18,10 @@ from tqdm import tqdm
 from choicelens.data.decoding import DECODING_VERSION
 from choicelens.data.images import ImageFiles
 from choicelens.errors import ChoiceError
+from choicelens.nets import devices, training
 from choicelens.nets.architecture import Architecture
-from choicelens.nets.devices import has_bfloat16
 from choicelens.nets.feature_cache import FeatureCache
 from choicelens.nets.timm_models import architecture_of, timm_model
-from choicelens.nets.training import keep_freed_memory
 
 # A transformer's picture has about this many patches. Half as many left a third more of a room's
 # kind unread, and twice as many took twice as long for an eighth less.
@@ -64,15 +64,10 @@ class Pretrained(nn.Module):
             side = config["input_size"][-1]
         if architecture.resolution and not step:
             raise ChoiceError(f"`{name}` reads only {side} pixels square, so omit `resolution`.")
-        settings = {
-            "architecture": architecture_of(name),
-            "mean": config["mean"],
-            "std": config["std"],
-            "side": architecture.resolution or side,
-            "step": step,
-            "bfloat16": architecture.bfloat16,
-        }
-        return cls(model, settings)
+        settings = {"architecture": architecture_of(name), "bfloat16": architecture.bfloat16}
+        colours = {"mean": config["mean"], "std": config["std"]}
+        sizes = {"side": architecture.resolution or side, "step": step}
+        return cls(model, settings | colours | sizes)
 
     @classmethod
     def blank(cls, settings: dict[str, Any]) -> Self:
@@ -87,7 +82,7 @@ class Pretrained(nn.Module):
     @property
     def uses_bfloat16(self) -> bool:
         """Whether it is allowed, and the hardware has it."""
-        return self.settings["bfloat16"] and has_bfloat16(self.device)
+        return self.settings["bfloat16"] and devices.has_bfloat16(self.device)
 
     @cached_property
     def _working_model(self) -> Any:
@@ -124,9 +119,7 @@ class Pretrained(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         """From (pictures, height, width, 3) bytes to (pictures, features)."""
         pixels = pixels.to(self.device)
-        mean, std = (
-            torch.tensor(self.settings[key], device=self.device) for key in ("mean", "std")
-        )
+        mean, std = torch.tensor([self.settings["mean"], self.settings["std"]], device=self.device)
         pictures = ((pixels / 255 - mean) / std).permute(0, 3, 1, 2)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.uses_bfloat16):
             if not getattr(self.model, "dynamic_img_size", False):
@@ -140,31 +133,27 @@ class Pretrained(nn.Module):
         """(pictures, features) for some positions among the files, computed only if not cached."""
         contents = [images.content(position) for position in positions]
         found = self.cache.read(contents)
-        missing = [
-            at for at, content in zip(positions, contents, strict=True) if content not in found
-        ]
+        missing = [at for at in positions if images.content(at) not in found]
         options = {"unit": "picture", "leave": False, "disable": not (progress and missing)}
         with tqdm(desc="Reading pictures", total=len(missing), **options) as bar:
-            for start in range(0, len(missing), PICTURES_A_ROUND):
-                computed = self._computed(images, missing[start : start + PICTURES_A_ROUND])
+            for some in batched(missing, PICTURES_A_ROUND):
+                computed = self._computed(images, some)
                 self.cache.write(computed)  # round by round, so that an interruption loses little
                 found |= computed
                 bar.update(len(computed))
         return np.array([found[content] for content in contents])
 
-    def _computed(self, images: ImageFiles, positions: list[int]) -> dict[int, np.ndarray]:
-        keep_freed_memory()
-        decode = delayed(images.at_size)
-        pictures = Parallel(-1, "threading")(
-            decode(position, self.settings["side"], self.shape_for) for position in positions
-        )
+    def _computed(self, images: ImageFiles, positions: tuple[int, ...]) -> dict[int, np.ndarray]:
+        training.keep_freed_memory()
+        decode, side = delayed(images.at_size), self.settings["side"]
+        pictures = Parallel(-1, "threading")(decode(at, side, self.shape_for) for at in positions)
         by_shape = defaultdict(list)
         for position, picture in zip(positions, pictures, strict=True):
             by_shape[picture.shape].append((images.content(position), picture))
         computed: dict[int, np.ndarray] = {}
         for alike in by_shape.values():
-            for start in range(0, len(alike), BATCH):
-                contents, batch = zip(*alike[start : start + BATCH], strict=True)
+            for some in batched(alike, BATCH):
+                contents, batch = zip(*some, strict=True)
                 features = self(torch.from_numpy(np.stack(batch))).cpu().numpy()
                 computed |= zip(contents, features, strict=True)
         return computed

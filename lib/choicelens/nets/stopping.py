@@ -1,16 +1,13 @@
 """The parts of early stopping: a steady copy of a network, its best state, and its progress."""
 
 from copy import deepcopy
-from typing import Generic, TypeVar
 
 import numpy as np
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-Module = TypeVar("Module", bound=nn.Module)
 
-
-class RunningAverage(Generic[Module]):
+class RunningAverage[Module: nn.Module]:
     """A copy of a module whose weights are a running average of the module's.
 
     It is far steadier than the weights themselves, so that a plateau in its score is a real one.
@@ -31,7 +28,7 @@ def _floating_state(module: nn.Module) -> list[Tensor]:
     return [tensor for tensor in module.state_dict().values() if tensor.is_floating_point()]
 
 
-class Best(Generic[Module]):
+class Best[Module: nn.Module]:
     """A copy of a module as it was when its loss was lowest."""
 
     def __init__(self, module: Module) -> None:

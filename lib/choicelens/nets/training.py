@@ -1,7 +1,7 @@
 """The one training loop, shared by every model that has a network."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count, islice
 from typing import Any
@@ -46,7 +46,7 @@ def train(
     cases: Tensor,
     schedule: Schedule,
     *,
-    groups: list[dict[str, Any]] | None = None,
+    groups: Sequence[dict[str, Any]] = (),
     finished: Callable[[int], bool] | None = None,
     progress: str | None = None,
 ) -> None:
@@ -67,29 +67,18 @@ def train(
         The title of a progress bar.
     """
     keep_freed_memory()
-    special = {id(parameter) for group in groups or [] for parameter in group["params"]}
-    plain = [parameter for parameter in model.parameters() if id(parameter) not in special]
-    optimiser = torch.optim.AdamW(
-        [{"params": plain}, *(groups or [])],
-        schedule.rate,
-        weight_decay=schedule.weight_decay,
-        fused=True,
-    )
+    special = {id(parameter) for group in groups for parameter in group["params"]}
+    plain = {"params": [x for x in model.parameters() if id(x) not in special]}
+    decay = schedule.weight_decay
+    optimiser = torch.optim.AdamW([plain, *groups], schedule.rate, weight_decay=decay, fused=True)
     rates = LambdaLR(optimiser, schedule.share_of_rate)
     batches = math.ceil(len(cases) / schedule.batch)
     epochs = (cases[torch.randperm(len(cases))].tensor_split(batches) for _ in count())
     steps = islice(chain.from_iterable(epochs), schedule.steps)
     total = None if finished else schedule.steps
     model.train()
-    with tqdm(
-        steps,
-        desc=progress,
-        total=total,
-        unit="step",
-        leave=False,
-        disable=progress is None,
-        mininterval=1,
-    ) as bar:
+    options = {"unit": "step", "leave": False, "disable": progress is None, "mininterval": 1}
+    with tqdm(steps, progress, total, **options) as bar:
         for step, batch in enumerate(bar, start=1):
             loss = loss_of(batch)
             if not math.isfinite(loss.item()):

@@ -1,11 +1,7 @@
 """A network's weights as named arrays, for a saved fit."""
 
-from typing import TypeVar
-
 import numpy as np
 import torch
-
-Module = TypeVar("Module", bound=torch.nn.Module)
 
 
 def of(key: object, module: torch.nn.Module) -> dict[str, np.ndarray]:
@@ -14,7 +10,7 @@ def of(key: object, module: torch.nn.Module) -> dict[str, np.ndarray]:
     return {f"{key}.{name}": tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
 
 
-def into(
+def into[Module: torch.nn.Module](
     key: object, module: Module, arrays: dict[str, np.ndarray], device: torch.device
 ) -> Module:
     """The module with the weights that `of` gave under that key, on a device."""

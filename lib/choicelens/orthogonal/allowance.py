@@ -72,11 +72,7 @@ def equal_selection_bias(moments: Moments, missed: float) -> float:
 
 
 def allowances(
-    logit: ControlledLogit,
-    theta: np.ndarray,
-    covariance: np.ndarray,
-    missed: float,
-    withheld: np.ndarray,
+    logit: ControlledLogit, theta: np.ndarray, cov: np.ndarray, missed: float, withheld: np.ndarray
 ) -> np.ndarray:
     """Compute how far each interval is extended, with its sign: minus the bound on the bias.
 
@@ -84,7 +80,7 @@ def allowances(
     ----------
     logit : ControlledLogit
         The second stage.
-    theta, covariance : ndarray
+    theta, cov : ndarray
         Its coefficients, and their covariance.
     missed : float
         An upper estimate of the variance of the pictures' effects. Only a catalogue uses it.
@@ -96,7 +92,7 @@ def allowances(
     ndarray, (variables,)
     """
     bounds = np.zeros(len(withheld))
-    columns = _Columns(logit, theta, covariance)
+    columns = _Columns(logit, theta, cov)
     for k, design in enumerate(logit.study.variation.designs):
         moments = None if withheld[k] or design == WITHIN else columns.moments(k)
         if moments is None:

@@ -79,7 +79,7 @@ class ControlledLogit:
     def __init__(self, study: Study, readings: Sequence[Reading]) -> None:
         self.study = study
         self._controls: dict[str, np.ndarray] = {}  # each (alternatives, cases)
-        by_fold = [self._add_reading(reading) for reading in readings]
+        added = [self._add_reading(reading) for reading in readings]
         further = [name for reading in readings for name in self._add(reading.further)]
         # Mundlak (1978): given its picture's mean, x varies only within pictures.
         means = self._add((study.variation.means / study.spreads)[..., study.variation.within])
@@ -99,15 +99,11 @@ class ControlledLogit:
         self.of_readers = np.setdiff1d(of_controls, self.of_means)
         self.of_rest = np.setdiff1d(np.arange(len(self.design.names)), self.of_beta)
         self.of_constants = np.setdiff1d(self.of_rest, of_controls)
-        self.by_fold = [self._located(folds) for folds in by_fold]
+        self.by_fold = [[FoldControls(self._places(x), basis) for x, basis in own] for own in added]
         precision = np.zeros(len(self.design.names))
         precision[self.of_rest] = CONTROL_PRECISION * plain.weights.mean()
-        self.likelihood = RidgeLikelihood(
-            self.design, plain.chosen, plain.weights, precision=precision, centre=0 * precision
-        )
-
-    def _located(self, folds: list[tuple[list[str], np.ndarray]]) -> list[FoldControls]:
-        return [FoldControls(self._places(names), basis) for names, basis in folds]
+        prior = {"precision": precision, "centre": np.zeros_like(precision)}
+        self.likelihood = RidgeLikelihood.of(self.design, study.data, **prior)
 
     def _places(self, names: Iterable[str]) -> np.ndarray:
         return np.array([self.design.names.index(name) for name in names], np.intp)

@@ -119,11 +119,8 @@ class Findings:
         return np.array(self.designs or [ONCE] * len(self.withheld)) == design
 
     def _designs(self, names: pd.Index) -> list[str]:
-        notes = [
-            f"Design of {listing(names[self._with_design(design)], 5)}: {design}. {text}"
-            for design, text in DESIGNS.items()
-            if design in (self.designs or [])
-        ]
+        used = {x: names[self._with_design(x)] for x in DESIGNS if x in (self.designs or [])}
+        notes = [f"Design of {listing(some, 5)}: {x}. {DESIGNS[x]}" for x, some in used.items()]
         if self.missed is not None:
             notes.append(
                 f"Each of the {self.pictures:,} pictures has a random effect, for the utility that "

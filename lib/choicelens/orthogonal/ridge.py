@@ -58,11 +58,10 @@ def equations(
     count = targets.shape[-1]  # the constants follow the targets
     of_features, of_targets = moments[:, count:], products[:count, count:]
     constants = products[count:, count:]
-    return Equations(
-        gram - within.explained(of_features, constants, of_features),
-        moments[:, :count] - within.explained(of_features, constants, of_targets),
-        (products[:count, :count] - within.explained(of_targets, constants, of_targets)).diagonal(),
-    )
+    gram = gram - within.explained(of_features, constants, of_features)
+    moments = moments[:, :count] - within.explained(of_features, constants, of_targets)
+    squares = products[:count, :count] - within.explained(of_targets, constants, of_targets)
+    return Equations(gram, moments, squares.diagonal())
 
 
 def coefficients(system: Equations, target: int, scales: np.ndarray) -> np.ndarray:

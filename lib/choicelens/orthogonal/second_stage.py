@@ -1,7 +1,8 @@
 """The second stage of the default estimator: beta, given what the readers made of their inputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,14 +18,19 @@ from choicelens.orthogonal.variation import ONCE
 UPPER_ERRORS = 1.645  # the allowance uses the missed variance's upper 95% limit
 
 
-@dataclass(frozen=True, eq=False)
-class Predictor:
-    """How to make utilities of x and of the readers' outputs.
+class Estimate(NamedTuple):
+    """The result of the second stage, and how to make utilities of x and the readers' outputs.
 
     Attributes
     ----------
     beta : ndarray, (variables,)
-        Arbitrary where a coefficient is withheld.
+        The estimates. One that `findings` withholds is arbitrary, and serves only to predict.
+    covariance : Variance
+        Their sampling covariance, which leaves the allowance out.
+    llf : float
+        Of the logit with the controls, and without the pictures' effects.
+    findings : Findings
+        What each estimate rests on.
     constants : ndarray, (alternatives,)
         What each alternative adds to its utility.
     mixes : list of ndarray, each (folds, 1 + variables)
@@ -34,34 +40,12 @@ class Predictor:
     """
 
     beta: np.ndarray
-    constants: np.ndarray
-    mixes: list[np.ndarray]
-    own: np.ndarray | None
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """The result of the second stage.
-
-    Attributes
-    ----------
-    beta : ndarray, (variables,)
-        The estimates, including those that `findings` withholds.
-    covariance : Variance
-        Their sampling covariance, which leaves the allowance out.
-    llf : float
-        Of the logit with the controls, and without the pictures' effects.
-    findings : Findings
-        What each estimate rests on.
-    predictor : Predictor
-        The coefficients with which to predict.
-    """
-
-    beta: np.ndarray
     covariance: Variance
     llf: float
     findings: Findings
-    predictor: Predictor
+    constants: np.ndarray
+    mixes: list[np.ndarray]
+    own: np.ndarray | None
 
 
 def second_stage(
@@ -91,11 +75,8 @@ def second_stage(
 
     # Withhold the estimates whose information the controls have taken.
     of_seen = np.concatenate([logit.of_constants, logit.of_readers])
-    leak = Leak(
-        total=partial_out(top.information, of_beta, logit.of_constants),
-        residual=partial_out(top.information, of_beta, of_seen),
-        used=partial_out(top.information, of_beta, logit.of_rest),
-    )
+    beside = partial(partial_out, top.information, of_beta)
+    leak = Leak(beside(logit.of_constants), beside(of_seen), beside(logit.of_rest))
     within, designs = study.variation.within, study.variation.designs
     revealed, withheld = judge(leak.total, leak.residual, exempt=within)
     showings = study.showings
@@ -104,14 +85,15 @@ def second_stage(
         withheld |= ~within
 
     # Where pictures recur, refit with a random effect, which measures the utility that was missed.
-    effects = None
+    effects, own, missed = None, None, 0.0
     if showings is not None and showings.recurring_share > 0 and set(designs) != {ONCE}:
         effects = picture_effects(logit, showings, theta)
         theta, variance = effects.theta, effects.covariance
         missed = effects.variance + UPPER_ERRORS * effects.variance_error
+        read = logit.part(theta, np.concatenate([logit.of_readers, logit.of_means]))
+        own = effects.effects + showings.totals(read) / showings.counts
     else:
         variance = study.variance_at(maximum, likelihood)
-        missed = 0.0
 
     bounds = np.zeros(len(of_beta))
     if allowance:
@@ -127,30 +109,13 @@ def second_stage(
         pictures=pictures,
         missed=None if effects is None else effects.variance**0.5,
     )
-    of_held = of_beta[~withheld] if effects is None else of_beta
-    own = None if effects is None else effects.effects
-    predictor = _predictor(logit, theta, of_held, own, monotone=monotone)
-    return Estimate(theta[of_beta], variance.of(of_beta), llf, findings, predictor)
 
-
-def _predictor(
-    logit: ControlledLogit,
-    theta: np.ndarray,
-    of_held: np.ndarray,
-    effects: np.ndarray | None,
-    *,
-    monotone: bool,
-) -> Predictor:
-    """Turn the estimates into coefficients that need only the controls that new data have."""
+    # Predictions must do without the controls that new data lack, so the others are refitted.
     refitted = theta
     if len(logit.of_further) or effects is not None:
+        of_held = of_beta[~withheld] if effects is None else of_beta
         refitted = logit.refit_for_prediction(theta, of_held, positive_r=monotone)
     # A known picture is predicted by the whole model, and so that model's constants are kept.
     constants = logit.part(refitted if effects is None else theta, logit.of_constants).mean(axis=0)
     mixes = [np.array([f.basis @ refitted[f.places] for f in folds]) for folds in logit.by_fold]
-    own = None
-    showings = logit.study.showings
-    if effects is not None and showings is not None:
-        read = logit.part(theta, np.concatenate([logit.of_readers, logit.of_means]))
-        own = effects + showings.totals(read) / showings.counts
-    return Predictor(refitted[logit.of_beta], constants, mixes, own)
+    return Estimate(refitted[of_beta], variance.of(of_beta), llf, findings, constants, mixes, own)

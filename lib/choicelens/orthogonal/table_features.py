@@ -80,10 +80,8 @@ class TableFeatures:
             for block, knots in zip(self.blocks, self.knots, strict=True)
         ]
         dummies = np.eye(available.shape[1])[alts, 1:]
-        features = [
-            products(dummies, basis[:, : self.widest]) if own else basis[:, : self.widest]
-            for basis, own in zip(bases, self.by_alternative, strict=True)
-        ]
+        kept = zip((basis[:, : self.widest] for basis in bases), self.by_alternative, strict=True)
+        features = [products(dummies, basis) if own else basis for basis, own in kept]
         leading = [basis[:, : 1 + PAIR_WAVES] for basis in bases]
         return features + [products(leading[one], leading[other]) for one, other in self.pairs]
 

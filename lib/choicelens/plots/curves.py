@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from choicelens.plots.figures import AxesGrid, given_panels, new_panels
+from choicelens.plots.figures import AxesGrid, panels_for
 from choicelens.plots.style import GREY, RED, literal
 
 MOST_CURVES = 30  # in a panel
@@ -56,11 +56,8 @@ def curves(
     """
     from choicelens.monotone.measure import violations  # only now, since it brings torch
 
-    count = len(panels)
-    if ax is None:
-        grid = new_panels(title, (1, count), (min(10, 4.5 * count), 3.4), sharey=True)
-    else:
-        grid = given_panels(title, count, ax)
+    inches = (min(10, 4.5 * len(panels)), 3.4)
+    grid = panels_for(title, len(panels), ax, shape=(1, len(panels)), inches=inches, sharey=True)
     side = "left" if ax is None else "center"  # on given axes, the left is the title's
     for panel, (label, paths) in zip(grid.flat, panels.items(), strict=False):
         wrong = violations(paths, direction) > 0

@@ -107,10 +107,9 @@ def coefficients(
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['price', 'quality']
     """
-    tables = {
-        label: pd.concat([fit.params, fit.conf_int()], axis=1).reindex(truth.index)
-        for label, fit in fits.items()
-    }
+    tables = {}
+    for label, fit in fits.items():
+        tables[label] = pd.concat([fit.params, fit.conf_int()], axis=1).reindex(truth.index)
     xlabel = f"coefficient, with 95% interval{source_note(fits)}"
     return intervals(tables, title=title, xlabel=xlabel, truth=truth, ax=ax)
 
@@ -169,9 +168,8 @@ def ratios(
         tables[label] = pd.DataFrame(known, ["estimate", "lower", "upper"]).T.reindex(scaled.index)
     xlabel = f"coefficient over {ref}'s, with 95% interval{source_note(fits)}"
     truth = None if truth is None else comparison.ratios(truth, ref)
-    return intervals(
-        tables, title=title, xlabel=xlabel, truth=truth, truth_label=truth_label, ax=ax
-    )
+    labels = {"title": title, "xlabel": xlabel, "truth_label": truth_label}
+    return intervals(tables, truth=truth, ax=ax, **labels)
 
 
 def bars(

@@ -93,8 +93,10 @@ def new_panels(title: str, shape: Sequence[int], inches: Any, **options: Any) ->
     return grid.view(Panels)
 
 
-def given_panels(title: str, count: int, ax: AxesGrid) -> np.ndarray:
-    """A user's axes as an array, under a title, if there are enough for `count` panels."""
+def panels_for(title: str, count: int, ax: AxesGrid | None, **new: Any) -> np.ndarray:
+    """Axes for so many panels under a title: the user's, or `new_panels` with those options."""
+    if ax is None:
+        return new_panels(title, **new)
     given = np.atleast_1d(np.asanyarray(ax))
     if given.size < count:
         raise ChoiceError(f"This plot has {count} panels, and `ax` holds only {given.size} axes.")

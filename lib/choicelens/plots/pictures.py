@@ -10,7 +10,7 @@ import pandas as pd
 from choicelens.data.arguments import whole_number
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
-from choicelens.plots.figures import AxesGrid, given_panels, new_panels
+from choicelens.plots.figures import AxesGrid, panels_for
 from choicelens.plots.style import literal, source_note
 
 if TYPE_CHECKING:
@@ -64,10 +64,7 @@ def gallery(
     height, width = np.shape(pictures[0])[:2]
     rows = math.ceil(len(pictures) / columns)
     inches = (9, 0.4 + rows * (9 / columns * height / width + 0.3))
-    if ax is None:
-        grid = new_panels(title, (rows, columns), inches)
-    else:
-        grid = given_panels(title, len(pictures), ax)
+    grid = panels_for(title, len(pictures), ax, shape=(rows, columns), inches=inches)
     is_enlarged = width < 200 and columns < 4
     for panel in grid.flat:
         panel.axis("off")

@@ -15,22 +15,11 @@ BLUE, ORANGE, GREEN, RED, PINK, BROWN, _, GREY, _, SKY = PALETTE.as_hex()
 # A method keeps its colour through the course: the first of these words in a label decides.
 METHOD_COLOURS = {
     "oracle": GREY,
-    "point-wise": GREEN,
-    "lattice": PINK,
-    "boosting": BROWN,
-    "erased": SKY,
-    "orthogonal": GREEN,
-    "post-hoc": PINK,
-    "latent": PINK,
-    "VAE": SKY,
-    "refitted": BROWN,
-    "joint": RED,
-    "nested": PINK,
-    "without": ORANGE,
-    "probit": GREY,
-    "MNL": BLUE,
-    "logit": BLUE,
-}
+    "point-wise": GREEN, "lattice": PINK, "boosting": BROWN,
+    "erased": SKY, "orthogonal": GREEN, "post-hoc": PINK,
+    "latent": PINK, "VAE": SKY, "refitted": BROWN, "joint": RED,
+    "nested": PINK, "without": ORANGE, "probit": GREY, "MNL": BLUE, "logit": BLUE,
+}  # fmt: skip
 MARKERS = "osD^vP"
 THEME = {
     **sns.plotting_context("notebook", font_scale=0.9),

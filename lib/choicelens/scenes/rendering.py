@@ -233,9 +233,8 @@ class Scenes:
         >>> bool((scenes.take([4]).pixels([0]) == scenes.pixels([4])).all())
         True
         """
-        return replace(
-            self, contents=self.contents[cases], hidden=self.hidden[cases], keys=self.keys[cases]
-        )
+        contents, hidden, keys = self.contents[cases], self.hidden[cases], self.keys[cases]
+        return replace(self, contents=contents, hidden=hidden, keys=keys)
 
     def pixels(self, cases: np.ndarray) -> np.ndarray:
         """Paint the scenes of some dilemmas.

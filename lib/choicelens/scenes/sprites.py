@@ -276,27 +276,16 @@ def _cat(pen: Pen) -> None:
 
 
 DRAWINGS: dict[str, Callable[[Pen], None]] = {
-    "Man": _man,
-    "Woman": _woman,
-    "Pregnant": _pregnant,
-    "Stroller": _stroller,
-    "OldMan": _old_man,
-    "OldWoman": _old_woman,
-    "Boy": _boy,
-    "Girl": _girl,
-    "Homeless": _homeless,
-    "LargeWoman": _large_woman,
-    "LargeMan": _large_man,
-    "Criminal": _criminal,
-    "MaleExecutive": _male_executive,
-    "FemaleExecutive": _female_executive,
+    "Man": _man, "Woman": _woman, "Pregnant": _pregnant, "Stroller": _stroller,
+    "OldMan": _old_man, "OldWoman": _old_woman, "Boy": _boy, "Girl": _girl,
+    "Homeless": _homeless, "LargeWoman": _large_woman, "LargeMan": _large_man,
+    "Criminal": _criminal, "MaleExecutive": _male_executive, "FemaleExecutive": _female_executive,
     "FemaleAthlete": partial(_athlete, kit="#e600e6", skin=TAN, hair=DARK_HAIR, ponytail=True),
     "MaleAthlete": partial(_athlete, kit="#00d431", skin=BROWN, hair=INK, ponytail=False),
     "FemaleDoctor": partial(_doctor, scrubs="#ff9db5", skin=TAN, woman=True),
     "MaleDoctor": partial(_doctor, scrubs="#00b8e6", skin=FAIR, woman=False),
-    "Dog": _dog,
-    "Cat": _cat,
-}
+    "Dog": _dog, "Cat": _cat,
+}  # fmt: skip
 
 
 def sprite(name: str, size: int = 128) -> Image.Image:

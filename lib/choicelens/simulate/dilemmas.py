@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from choicelens.data.arguments import whole_number
 from choicelens.data.choice_data import ChoiceData
 from choicelens.dilemmas import CHARACTERS, MOST_CHARACTERS, SIDES, as_choice_data
-from choicelens.errors import ChoiceError
 from choicelens.simulate.choosing import logit_choices
 
 # Sifringer and Alahi (2023), Table 1: the MNL's coefficients over Girl's.
@@ -98,8 +98,7 @@ def moral_machine(
     >>> fit.params[["Girl", "Dog"]].round(1).to_dict()
     {'Girl': 1.2, 'Dog': 0.2}
     """
-    if n < 1:
-        raise ChoiceError(f"`n` must be 1 or more, and is {n}.")
+    n = whole_number("n", n)
     rng = np.random.default_rng(seed)
     counts = _groups(n, rng)
     barriers = np.zeros((n, 2), int)
@@ -108,14 +107,11 @@ def moral_machine(
     # A green light on one side is a red one on the other, and passengers have neither.
     signal_ahead = _draw(SIGNAL_AHEAD, n, rng)
     signals = np.where(barriers, 0, np.column_stack([signal_ahead, -signal_ahead]))
-    columns = {
-        "ResponseID": np.arange(n).repeat(2),
-        "UserID": np.arange(n).repeat(2) // ANSWERS_A_PERSON,
-        "side": SIDES * n,
-        "Barrier": barriers.ravel(),
-        "CrossingSignal": signals.ravel(),
-    }
-    table = pd.DataFrame(columns).join(pd.DataFrame(counts.reshape(2 * n, -1), columns=CHARACTERS))
+    ids = np.arange(n).repeat(2)
+    table = pd.DataFrame({"ResponseID": ids, "UserID": ids // ANSWERS_A_PERSON, "side": SIDES * n})
+    table = table.assign(Barrier=barriers.ravel(), CrossingSignal=signals.ravel())
+    table = table.join(pd.DataFrame(counts.reshape(2 * n, -1), columns=CHARACTERS))
+
     truth = GIRL_COEFFICIENT * PAPER_RATIOS
     if not pedestrians_only:
         truth["Barrier"] = GIRL_COEFFICIENT * BARRIER_RATIO

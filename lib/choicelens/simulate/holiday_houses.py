@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from choicelens.data.arguments import number, whole_number
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
-from choicelens.simulate.choosing import logit_choices
-from choicelens.simulate.house_drawing import draw_house
+from choicelens.simulate import choosing, house_drawing
 
 LISTINGS = ["first", "second", "third"]
 TRUTH = {"price": -1.0, "windows": 0.4}
@@ -49,9 +49,7 @@ def houses(folder: str | os.PathLike[str], n: int = 2000, seed: int = 0) -> Choi
     >>> cl.simulate.houses("houses", 5)
     ChoiceData (simulated houses): 5 cases; alternatives first, second, third; with images
     """
-    folder = Path(folder)
-    if n < 1:
-        raise ChoiceError("`n` must be 1 or more.")
+    folder, n = Path(folder), whole_number("n", n)
     if (folder / "houses.csv").exists():
         raise ChoiceError(f"`{folder}` already has a houses.csv. Choose an empty folder.")
     (folder / "simulated").mkdir(parents=True, exist_ok=True)
@@ -61,18 +59,13 @@ def houses(folder: str | os.PathLike[str], n: int = 2000, seed: int = 0) -> Choi
     appeal = rng.uniform(-1.7, 1.7, shape)
     price = (4 + 0.3 * windows + 0.7 * appeal + rng.normal(0, 0.7, shape)).round(2)
     utility = TRUTH["price"] * price + TRUTH["windows"] * windows + APPEAL_COEFFICIENT * appeal
-    columns = {
-        "id": np.arange(n).repeat(len(LISTINGS)),
-        "listing": LISTINGS * n,
-        "chosen": logit_choices(utility, rng).ravel().astype(int),
-        "price": price.ravel(),
-        "windows": windows.ravel(),
-        "photo": [f"simulated/{i}.jpg" for i in range(windows.size)],
-    }
-    table = pd.DataFrame(columns)
+    table = pd.DataFrame({"id": np.arange(n).repeat(len(LISTINGS)), "listing": LISTINGS * n})
+    table["chosen"] = choosing.logit_choices(utility, rng).ravel().astype(int)
+    table = table.assign(price=price.ravel(), windows=windows.ravel())
+    table["photo"] = [f"simulated/{i}.jpg" for i in range(windows.size)]
     charms = (appeal + 1.7) / 3.4  # from 0 to 1
     for name, count, charm in zip(table["photo"], windows.flat, charms.flat, strict=True):
-        draw_house(int(count), charm, rng).save(folder / name, quality=88)
+        house_drawing.draw_house(int(count), charm, rng).save(folder / name, quality=88)
     table.to_csv(folder / "houses.csv", index=False)
     data = ChoiceData.from_long(folder / "houses.csv", "id", "listing", "chosen", image="photo")
     data = data.assign(appeal=appeal.ravel())
@@ -111,8 +104,7 @@ def house_pictures(
     >>> cl.simulate.house_pictures("pictures", 5)["quality"].round(1).tolist()
     [0.5, -0.8, -1.6, -1.7, 1.1]
     """
-    if n < 1 or not 0 <= visible <= 1:
-        raise ChoiceError("`n` must be 1 or more, and `visible` from 0 to 1.")
+    n, visible = whole_number("n", n), number("visible", visible, most=1)
     paths = [Path(folder).absolute() / f"simulated_{i}.jpg" for i in range(n)]
     if any(path.exists() for path in paths):
         raise ChoiceError(f"`{folder}` already has simulated pictures. Choose an empty folder.")
@@ -120,7 +112,7 @@ def house_pictures(
     rng = np.random.default_rng(seed)
     charm = rng.random(n)
     for path, shown in zip(paths, charm, strict=True):
-        draw_house(int(rng.integers(1, 7)), shown, rng).save(path, quality=88)
+        house_drawing.draw_house(int(rng.integers(1, 7)), shown, rng).save(path, quality=88)
     # A uniform charm has variance 1/12, so the quality has variance 1.
     quality = np.sqrt(12 * visible) * (charm - 0.5) + rng.normal(0, np.sqrt(1 - visible), n)
     table = pd.DataFrame({"photo": list(map(str, paths)), "quality": quality})

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from choicelens.data.arguments import whole_number
 from choicelens.data.choice_data import ChoiceData
-from choicelens.errors import ChoiceError
 from choicelens.simulate.choosing import logit_choices
 
 TRUTH = {"price": -1.0, "quality": 0.5}
@@ -54,8 +54,8 @@ def confounded(
     >>> print(cl.mnl("price + quality", data).params["price"].round(1))
     -0.4
     """
-    if n < 1 or alts < 2 or cases_a_person < 1:
-        raise ChoiceError("`n` and `cases_a_person` must be 1 or more, and `alts` 2 or more.")
+    n, alts = whole_number("n", n), whole_number("alts", alts, least=2)
+    cases_a_person = whole_number("cases_a_person", cases_a_person)
     rng = np.random.default_rng(seed)
     person = np.arange(n) // cases_a_person
     age = rng.uniform(20, 70, person[-1] + 1)[person, None]
@@ -67,18 +67,11 @@ def confounded(
     chosen = logit_choices(TRUTH["price"] * price + TRUTH["quality"] * quality + pull, rng)
     # The case whose offers and answer each one shows: its person's first, or its own.
     source = np.where(rng.random(n) < 0.5, person * cases_a_person, np.arange(n))
-    columns = {
-        "case": np.arange(n).repeat(alts),
-        "person": person.repeat(alts),
-        "product": [f"p{j + 1}" for j in range(alts)] * n,
-        "chosen": chosen[source].ravel(),
-        "price": price[source].ravel(),
-        "quality": quality[source].ravel(),
-        "style": style[source].ravel(),
-        "age": age.repeat(alts),
-        "weight": np.exp(-maturity).repeat(alts),
-    }
-    table = pd.DataFrame(columns)
+    table = pd.DataFrame({"case": np.arange(n).repeat(alts), "person": person.repeat(alts)})
+    table["product"] = [f"p{j + 1}" for j in range(alts)] * n
+    shown = {"chosen": chosen, "price": price, "quality": quality, "style": style}
+    table = table.assign(**{name: values[source].ravel() for name, values in shown.items()})
+    table = table.assign(age=age.repeat(alts), weight=np.exp(-maturity).repeat(alts))
     weight = "weight" if weighted else None
     chooser = "person" if cases_a_person > 1 else None
     data = ChoiceData.from_long(table, "case", "product", "chosen", weight=weight, person=chooser)

@@ -4,14 +4,12 @@ import codecs
 import csv
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 import pandas as pd
 
-from choicelens.data.assigning import ROW_IN_FILE
+from choicelens.data import assigning, names, numbers
 from choicelens.data.missing import Missing, codes_for
-from choicelens.data.names import categories, locate, spelling
-from choicelens.data.numbers import mostly_numeric
 from choicelens.errors import ChoiceError
 
 SEPARATORS = ",;\t| "
@@ -31,6 +29,11 @@ class Header(NamedTuple):
     lines: int  # up to its end
     size: int  # those lines' bytes
 
+    def parse(self, rest: IO[bytes], **options: Any) -> Any:
+        """Call `pd.read_csv` on the lines that follow this header."""
+        options |= {"skipinitialspace": True, "index_col": False, "low_memory": False}
+        return pd.read_csv(rest, sep=self.separator, names=self.cells, **options)
+
 
 def merit(row: Sequence[object], expected: Sequence[str]) -> tuple[int, bool, int]:
     """How much a row looks like the header.
@@ -38,9 +41,9 @@ def merit(row: Sequence[object], expected: Sequence[str]) -> tuple[int, bool, in
     First come the expected names in it, then whether it has several cells, and then how many of
     them could be names. A title has fewer of those than the header, and so has a row of numbers.
     """
-    cells = {spelling(cell) for cell in row} - {""}
+    cells = {names.spelling(cell) for cell in row} - {""}
     worded = sum(cell[0].isalpha() for cell in cells)
-    return len(cells & {spelling(name) for name in expected}), len(cells) > 1, worded
+    return len(cells & {names.spelling(name) for name in expected}), len(cells) > 1, worded
 
 
 def checked(row: Sequence[object], expected: Sequence[str]) -> list[str]:
@@ -51,7 +54,7 @@ def checked(row: Sequence[object], expected: Sequence[str]) -> list[str]:
         raise ChoiceError("The file is empty.")
     repeated = [name for name, count in Counter(named).items() if count > 1]
     for name in [*expected, *repeated]:
-        locate("column", name, named)  # which refuses a name that is missing or repeated
+        names.locate("column", name, named)  # which refuses a name that is missing or repeated
     return [cell or f"Unnamed: {i}" for i, cell in enumerate(cells)]
 
 
@@ -79,21 +82,21 @@ def find_header(head: bytes, expected: Sequence[str]) -> Header:
 
 def numbered(table: pd.DataFrame, start: int) -> pd.DataFrame:
     """The table, indexed by each row's number in its file."""
-    return table.set_axis(pd.Index(table.index + start, name=ROW_IN_FILE))
+    return table.set_axis(pd.Index(table.index + start, name=assigning.ROW_IN_FILE))
 
 
 def keeps_words(cells: pd.Series, missing: Missing) -> bool:
     """Whether `NA` is a label in this column: it holds words, and is said to have no codes."""
     if codes_for(missing, cells.name) != [] or cells.dtype.kind != "O":
         return False
-    return not mostly_numeric(*categories(cells[~cells.isin(BLANKS)].dropna()))
+    return not numbers.mostly_numeric(*names.categories(cells[~cells.isin(BLANKS)].dropna()))
 
 
 def further_header_rows(table: pd.DataFrame) -> int:
     """How many rows Qualtrics has put under the header: the questions, and then their ids."""
-    top = [[spelling(cell) for cell in row] for row in table.head(2).to_numpy(object)]
+    top = [[names.spelling(cell) for cell in row] for row in table.head(2).to_numpy(object)]
     for position, row in enumerate(top):
         if any(cell.startswith(('{"importid"', "{'importid'")) for cell in row):
             return position + 1
-    pairs = zip(map(spelling, table.columns), top[0] if top else [], strict=False)
+    pairs = zip(map(names.spelling, table.columns), top[0] if top else [], strict=False)
     return 1 if any(pair in QUALTRICS_QUESTIONS for pair in pairs) else 0

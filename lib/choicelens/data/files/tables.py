@@ -1,23 +1,18 @@
 """From a file of any format, or a DataFrame, to a table whose numbers are numbers."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
-from choicelens.data import names, numbers
-from choicelens.data.files import archives
-from choicelens.data.files.headers import further_header_rows, numbered
-from choicelens.data.files.text import read_text
+from choicelens.data import ids, names, numbers
+from choicelens.data.files import archives, headers, text
 from choicelens.data.files.workbooks import read_workbook
-from choicelens.data.ids import exact_ids
 from choicelens.data.layout import IfPresent, Layout
 from choicelens.data.missing import blanked
 from choicelens.errors import ChoiceError
 
-TableSource: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+type TableSource = pd.DataFrame | str | os.PathLike[str]
 
 UNREAD_FORMATS = {
     ".xls": "an old Excel workbook",
@@ -48,7 +43,7 @@ def read_table(source: TableSource, layout: Layout) -> pd.DataFrame:
     else:
         raise ChoiceError(f"Pass a pandas DataFrame or a path, not a {type(source).__name__}.")
     table = _with_index_as_columns(table, layout.required)
-    skipped = further_header_rows(table)
+    skipped = headers.further_header_rows(table)
     table = table.iloc[skipped:]
     if len(table) == 0:
         raise ChoiceError("The table has no rows.")
@@ -59,7 +54,7 @@ def read_table(source: TableSource, layout: Layout) -> pd.DataFrame:
         return table
     for position, (name, cells) in enumerate(table.items()):
         if names.among(name, layout.ids):
-            table.isetitem(position, exact_ids(cells))
+            table.isetitem(position, ids.exact_ids(cells))
         elif names.may_hold_text(cells):
             table.isetitem(position, numbers.converted(cells, layout.marks))
     return blanked(table, layout.missing, labels)  # again, since `-99,0` is only now a number
@@ -74,7 +69,7 @@ def _read_file(path: Path, layout: Layout) -> pd.DataFrame:
             f"`{path}` is {UNREAD_FORMATS[suffix]} ({path.suffix}), which is not read. Save it as "
             "CSV UTF-8 or xlsx, or read it with pandas and pass the DataFrame."
         )
-    reader = READERS.get(suffix, read_text)
+    reader = READERS.get(suffix, text.read_text)
     if layout.sheet and not isinstance(layout.sheet, IfPresent) and reader is not read_workbook:
         raise ChoiceError(f"`sheet` is for workbooks, and `{path}` is not one.")
     archives.check_size(path, path.stat().st_size)
@@ -103,7 +98,7 @@ def _read_stata(path: Path, layout: Layout) -> pd.DataFrame:
     for name, cells in table.select_dtypes("category").items():
         if not all(isinstance(label, str) for label in cells.cat.categories):
             table[name] = cells.astype(object)
-    return numbered(table, 1)
+    return headers.numbered(table, 1)
 
 
 def _with_index_as_columns(table: pd.DataFrame, required: list[str]) -> pd.DataFrame:
@@ -112,9 +107,5 @@ def _with_index_as_columns(table: pd.DataFrame, required: list[str]) -> pd.DataF
     return table.reset_index(levels) if any(names.among(x, required) for x in levels) else table
 
 
-READERS: dict[str, Callable[[Path, Layout], pd.DataFrame]] = {
-    ".parquet": _read_parquet,
-    ".dta": _read_stata,
-    ".xlsx": read_workbook,
-    ".xlsm": read_workbook,
-}
+READERS = {".parquet": _read_parquet, ".dta": _read_stata}
+READERS |= dict.fromkeys([".xlsx", ".xlsm"], read_workbook)

@@ -9,11 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from choicelens.data import names
+from choicelens.data import names, numbers
 from choicelens.data.files import archives, headers
 from choicelens.data.files.headers import BLANKS, HEAD_BYTES, Header
 from choicelens.data.layout import Layout
-from choicelens.data.numbers import SAMPLE_CELLS, proves_decimal_point
 from choicelens.errors import ChoiceError
 
 ROW_NAMES = "Unnamed: row names"
@@ -34,8 +33,8 @@ def read_text(path: Path, layout: Layout) -> pd.DataFrame:
     # pandas takes every point for a decimal one, but `1.220` may be 1220.
     doubtful = [name for name in table if table[name].dtype.kind == "f"]
     if doubtful and "." in layout.marks.decimals:
-        top = _parsed(content, header, dtype=str, usecols=doubtful, nrows=SAMPLE_CELLS)
-        doubtful = [name for name in doubtful if not proves_decimal_point(top[name])]
+        top = _parsed(content, header, dtype=str, usecols=doubtful, nrows=numbers.SAMPLE_CELLS)
+        doubtful = [name for name in doubtful if not numbers.proves_decimal_point(top[name])]
     if doubtful and layout.marks.decimals != ["."]:
         table[doubtful] = _parsed(content, header, dtype=str, usecols=doubtful)[doubtful]
     worded = [name for name in table if headers.keeps_words(table[name], layout.missing)]
@@ -53,20 +52,10 @@ def _parsed(
     """The rows under the header, as pandas reads them with these options."""
     body = io.BytesIO(content)
     body.seek(header.size)
+    options |= {"keep_default_na": False, "skip_blank_lines": False}
     # pandas only warns of rows that are longer than the header, and drops their last cells.
     with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-        return pd.read_csv(
-            body,
-            sep=header.separator,
-            names=header.cells,
-            na_values=blanks,
-            keep_default_na=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-            index_col=False,
-            **options,
-        )
+        return header.parse(body, na_values=blanks, **options)
 
 
 def _has_row_names(content: bytes, header: Header) -> bool:

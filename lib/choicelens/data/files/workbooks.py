@@ -82,12 +82,8 @@ def _best(candidates: list[Candidate], path: Path) -> Candidate:
     """The candidate with the most merit, unless another has mostly the same columns."""
     # A codebook names the columns too, but one to a row.
     best = max(candidates, key=lambda candidate: candidate.merit)
-    alike = [
-        candidate.sheet.title
-        for candidate in candidates
-        if candidate.merit[0] == best.merit[0]
-        and 2 * len(candidate.names & best.names) > len(best.names)
-    ]
+    rivals = [candidate for candidate in candidates if candidate.merit[0] == best.merit[0]]
+    alike = [x.sheet.title for x in rivals if 2 * len(x.names & best.names) > len(best.names)]
     if len(alike) > 1:
         raise ChoiceError(
             f"The sheets {listing(alike)} of `{path}` all have these columns. Name one with "
