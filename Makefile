@@ -24,6 +24,7 @@ test: $(READY)
 
 # The same tests with each direct dependency at its lower bound in pyproject.toml, which uv can
 # resolve and pip cannot. The notebooks are left out, since their stored output is the pins'.
+# Those releases have no wheels for the newest Python, so give PYTHON=python3.12.
 LOWEST ?= $(BUILD)/lowest
 PYTEST_OPTIONS ?= -n logical --maxprocesses 4 --dist loadscope
 
