@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 import torch
 from choicelens.data.images import ImageFiles
+from choicelens.erasure.detector import heat_of_highest, train_detector
 from choicelens.erasure.locator import Locator
 from choicelens.erasure.masks import HOT_ABOVE, Masker, MaskSettings
+from choicelens.nets.devices import Run
 from scipy import ndimage
 
 CASES, SIDE = 400, 16
@@ -33,6 +35,14 @@ def dotted():
     return replace(data, images=ImageFiles(pixels, np.arange(3 * CASES).reshape(CASES, 3)))
 
 
+def sparse_maps(name, data, seed=0):
+    """The pictures with the most of a variable, and their heat as an audit would find it."""
+    targets = {name: data.wide(name).fillna(0).to_numpy()}
+    run = Run(torch.device("cpu"), seed, progress=False)
+    trained = train_detector(targets, data, run, QUICK["steps"], sparse=True)
+    return heat_of_highest(trained, targets, data, CASES, "cam")[name]
+
+
 def as_one_scene(data):
     scenes = np.concatenate(data.images.pixels(np.arange(CASES)).swapaxes(0, 1), axis=2)
     return replace(data, images=ImageFiles(scenes, np.arange(CASES)[:, None]))
@@ -52,8 +62,6 @@ def test_a_detector_counts_in_new_pictures(dotted, layout):
     wrong = (test.table["id"] == first) & (test.table["alt"] == "b")
     exact = reader.exact(test.assign(dots=test.table["dots"] + wrong))
     assert exact.index[~exact].tolist() == [first]
-    with pytest.raises(cl.ChoiceError, match="sparse=True"):
-        reader.heat_maps(test)
 
 
 def test_a_detector_reads_what_shows_in_the_whole_picture(dotted):
@@ -65,8 +73,7 @@ def test_a_detector_reads_what_shows_in_the_whole_picture(dotted):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_sparse_maps_are_hot_on_the_things_counted_and_cold_out_of_their_sight(dotted, seed):
-    reader = cl.detector("dots", dotted, sparse=True, seed=seed, **QUICK)
-    pictures, heat = reader.heat_maps(dotted, examples=CASES)["dots"]
+    pictures, heat = sparse_maps("dots", dotted, seed)
     is_dot = pictures[:, ::4, ::4, 0] > 200
     assert is_dot[:5].sum(axis=(1, 2)).tolist() == [3] * 5
     # A cell sees its eight neighbours, and any of them may carry a dot's heat.
@@ -78,7 +85,7 @@ def test_sparse_maps_are_hot_on_the_things_counted_and_cold_out_of_their_sight(d
 
 def test_no_map_is_made_of_what_the_pictures_do_not_show(dotted):
     with pytest.raises(cl.ChoiceError, match="pictures that shows `noise`"):
-        cl.detector(["dots", "noise"], dotted, sparse=True, steps=150, progress=False)
+        sparse_maps("noise", dotted)
 
 
 def test_grad_cam_is_what_autograd_gives():

@@ -47,6 +47,39 @@ class LabelledFit(cl.Fit):
     tags: list
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TwoPointFit(cl.Fit):
+    """The coefficient of its first variable is half or one and a half times the fitted one."""
+
+    def _kernel(self, scenario):
+        utilities, available = self._utilities(scenario), scenario.data.available
+
+        def kernel(_, theta):
+            thetas = [np.append(share * theta[0], theta[1:]) for share in (0.5, 1.5)]
+            low, high = (log_probabilities(utilities(x), available) for x in thetas)
+            return np.logaddexp(low, high) - np.log(2)
+
+        return kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Spread(Likelihood):
+    """Its last parameter moves the first coefficient up or down, with even chances."""
+
+    @property
+    def names(self):
+        return [*self.design.names, "spread"]
+
+    @property
+    def start(self):
+        return np.append(np.zeros(len(self.design.names)), 0.1)
+
+    def log_likelihoods(self, theta):
+        plain = PlainLogit(self.design, self.chosen, self.weights, persons=self.persons)
+        step = theta[-1] * np.eye(len(theta) - 1)[0]
+        return np.logaddexp(*(plain.log_likelihoods(theta[:-1] + x) for x in (step, -step)))
+
+
 def fit(model, formula, data, *, cov=None, panel=False, kind=cl.Fit, **own):
     setup = set_up(formula, data, cov=cov)
     likelihood = model.of(setup.design, data, persons=data.persons if panel else None)
@@ -94,6 +127,45 @@ def test_a_panel_refuses_weights_that_vary_within_a_person(trips):
 def test_a_saddle_is_no_result(trips):
     with pytest.raises(cl.ConvergenceError, match=r"saddle.*along `cost`\."):
         fit(Squared, "cost + time | 0", cl.ChoiceData.from_long(trips))
+
+
+def test_effects_are_right_when_the_kernel_reads_a_variable(trips):
+    trips = trips[(trips["chosen"] == 1) | (trips["mode"] != "rail") | (trips["id"] % 4 > 0)]
+    data = cl.ChoiceData.from_long(trips)
+    model = fit(PlainLogit, "cost + time | 0", data, kind=TwoPointFit)
+    for alt in data.alts:
+        dearer = data.assign_for(alt, cost=lambda t: t["cost"] * (1 + 1e-6))
+        expected = (model.shares(dearer) / model.shares() - 1) / 1e-6
+        np.testing.assert_allclose(model.elasticities("cost").loc[alt], expected, rtol=1e-4)
+
+
+def test_a_spread_that_collapses_is_no_result_with_an_error_of_zero():
+    """Tastes are equal, so about half of the samples have their maximum at a spread of zero."""
+    refused = 0
+    for seed in range(6):
+        data = cl.ChoiceData.from_long(make_trips(seed=seed), person="person")
+        try:
+            assert fit(Spread, "cost + time | 0", data, panel=True).bse["spread"] > 0.01
+        except cl.IdentificationError as error:
+            refused += "no single maximum in `spread`" in str(error)
+    assert 0 < refused < 6
+
+
+def test_a_models_own_parameters_are_named_apart_and_tested_by_name(trips):
+    tastes = np.where(trips["person"] % 2, 0.0, -0.8) * trips["cost"] - 0.04 * trips["time"]
+    utility = tastes + np.random.default_rng(0).gumbel(size=len(trips))
+    trips = trips.assign(chosen=utility == utility.groupby(trips["id"]).transform("max"))
+
+    def spread(formula):
+        data = cl.ChoiceData.from_long(trips.assign(spread=trips["time"]), person="person")
+        return fit(Spread, formula, data, cov="classical", panel=True)
+
+    assert cl.lr_test(spread("cost | 0"), spread("cost + time | 0"))["df"] == 1
+    larger = cl.mnl("cost + time | income", cl.ChoiceData.from_long(trips))
+    with pytest.raises(cl.ChoiceError, match="lacks `spread`"):
+        cl.lr_test(spread("cost | 0"), larger)
+    with pytest.raises(cl.ChoiceError, match="Two parameters are called `spread`"):
+        spread("cost + spread | 0")
 
 
 @pytest.mark.parametrize(

@@ -78,3 +78,13 @@ def test_a_separated_alternative_is_named():
     assert cl.mnl("0 | a + b + c + d", data.without("setosa")).llf == pytest.approx(
         -5.9493, abs=1e-4
     )
+
+
+def test_a_saved_fit_or_another_model_is_refused_for_what_it_lacks(trips, tmp_path):
+    data = cl.ChoiceData.from_long(trips)
+    cl.mnl("cost", data).save(tmp_path)
+    for fit in (cl.load(tmp_path), cl.nested("cost + time", data, {"public": ["bus", "rail"]})):
+        with pytest.raises(cl.ChoiceError, match="needs a fit of `mnl` that still has its data"):
+            cl.hausman_mcfadden(fit, "rail")
+    with pytest.raises(cl.ChoiceError, match="lacks `cost`, as far as the names in a saved fit"):
+        cl.lr_test(cl.load(tmp_path), cl.mnl("time | income", data))

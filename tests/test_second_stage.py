@@ -334,3 +334,13 @@ def test_the_pair_of_columns_whose_product_predicts_a_variable_gets_features():
     views = np.random.default_rng(0).normal(size=(300, 2, 4))
     x, available = views[..., [1]] * views[..., [3]], np.ones((300, 2), bool)
     assert TableFeatures.learn(views, [[0], [1], [2], [3]], x, available).pairs == [[1, 3]]
+
+
+def test_a_misshapen_reading_is_refused():
+    study = Study.of("price + quality", cl.simulate.confounded(50), pictures=False)
+    r, m = np.zeros((50, 2)), np.zeros((50, 2, 2))
+    for reading in (Reading(r.T, m), Reading(r, m[..., 0])):
+        with pytest.raises(cl.ChoiceError, match=r"\(50, 2\), and `m` \(50, 2, 2\)"):
+            second_stage(study, [reading])
+    with pytest.raises(cl.ChoiceError, match="must be finite"):
+        second_stage(study, [Reading(r * np.nan, m)])

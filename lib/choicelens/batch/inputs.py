@@ -95,11 +95,8 @@ def watched_by(parameters: dict[str, Any]) -> list[str]:
 
 def edited(read: list[tuple[str, str]]) -> list[str]:
     """Those of some files that no longer have the SHA-256 with which they were read."""
-    return [name for name, digest in read if _current_sha256(Path(name)) != digest]
-
-
-def _current_sha256(path: Path) -> str | None:
-    return _sha256(path, kernel.stamp(path)) if path.is_file() else None
+    now = {x: _sha256(Path(x), kernel.stamp(Path(x))) for x, _ in read if Path(x).is_file()}
+    return [name for name, digest in read if now.get(name) != digest]
 
 
 @lru_cache(maxsize=100_000)

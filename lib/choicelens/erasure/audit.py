@@ -128,8 +128,8 @@ class Audit:
         Returns
         -------
         Detector
-            As from ``cl.detector(variables, data, steps=1200, sparse=True)``, with the audit's
-            `seed`, `device` and `progress`.
+            It is trained with the audit's `seed`, `device` and `progress`, and with a penalty that
+            keeps its maps at zero except where a variable shows.
 
         Raises
         ------
@@ -148,8 +148,8 @@ class Audit:
         targets = chosen_variables(variables, self.fit.specification, data)
         names = tuple(targets)
         if names not in self.detectors:
-            device = choose_device(self.options.get("device"))
-            run = Run(device, self.options.get("seed", 0), self.options.get("progress", True))
+            option = self.options.get
+            run = Run(choose_device(option("device")), option("seed", 0), option("progress", True))
             self.detectors[names] = train_detector(targets, data, run, DETECTOR_STEPS, sparse=True)
         return self.detectors[names]
 

@@ -10,11 +10,11 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from choicelens.data.arguments import flag, name_list, whole_number
+from choicelens.data.arguments import name_list, whole_number
 from choicelens.data.choice_data import ChoiceData
 from choicelens.data.columns import Columns
 from choicelens.erasure.locator import HEATS, Heat, Locator
-from choicelens.errors import ChoiceError, listing, require_one_of
+from choicelens.errors import ChoiceError, listing
 from choicelens.nets.devices import Run, choose_device, has_bfloat16, seeded
 from choicelens.nets.inputs import Views
 from choicelens.nets.picture_inputs import PictureInputs, picture_views
@@ -50,8 +50,6 @@ class Detector:
         If one picture shows all the alternatives, how much each cell counts for each of them.
     scale, constants : numpy.ndarray of shape (variables,)
         A reading is the sum over a variable's maps, times its scale, plus its constant.
-    sparse : bool
-        Whether it was trained for heat maps.
 
     Examples
     --------
@@ -66,7 +64,6 @@ class Detector:
     places: Tensor
     scale: np.ndarray
     constants: np.ndarray
-    sparse: bool
 
     @property
     def variables(self) -> list[str]:
@@ -134,44 +131,6 @@ class Detector:
         wrong = np.any([x.round() != truth[name] for name, x in self._read(data).items()], axis=0)
         return pd.Series(~(wrong & data.available.T).any(axis=1), data.cases, name="exact")
 
-    def heat_maps(self, data: ChoiceData, examples: int = 4, heat: Heat = "cam") -> HeatMaps:
-        """Show where each variable is, in the pictures that have the highest readings of it.
-
-        Parameters
-        ----------
-        data : ChoiceData
-            Cases with pictures like those of training. They need not have the variables.
-        examples : int, default 4
-            The number of pictures for each variable.
-        heat : {"cam", "gradcam"}, default "cam"
-            The class activation map, or Grad-CAM.
-
-        Returns
-        -------
-        dict of str to tuple of numpy.ndarray
-            For each variable, the pictures as (examples, height, width, 3) bytes, and their heat
-            as (examples, rows, columns), where one is a usual peak. `cl.plots.heat_maps` draws it.
-
-        Raises
-        ------
-        ChoiceError
-            If the detector was trained without ``sparse=True``, or an argument is wrong.
-
-        Examples
-        --------
-        >>> import choicelens as cl
-        >>> scenes = cl.scenes.render(cl.simulate.moral_machine(500), width=80)
-        >>> reader = cl.detector("Dog", scenes, steps=300, sparse=True, progress=False)
-        >>> pictures, heat = reader.heat_maps(scenes, examples=2)["Dog"]
-        >>> pictures.shape, heat.shape
-        ((2, 20, 40, 3), (2, 5, 10))
-        """
-        if not self.sparse:
-            raise ChoiceError("Heat maps need a detector that was trained with `sparse=True`.")
-        require_one_of("`heat`", heat, HEATS)
-        examples = whole_number("examples", examples)
-        return heat_of_highest(self, self._read(data), data, examples, heat)
-
     def _read(self, data: ChoiceData) -> Targets:
         readings = _readings(self, self.inputs.views(data), torch.arange(len(data)))
         return {name: readings[..., i] for i, name in enumerate(self.variables)}
@@ -182,7 +141,6 @@ def detector(
     data: ChoiceData,
     *,
     steps: int = 3000,
-    sparse: bool = False,
     seed: int = 0,
     device: str | None = None,
     progress: bool = True,
@@ -200,9 +158,6 @@ def detector(
         Cases with a picture for each alternative, or with one scene for all of them.
     steps : int, default 3000
         The number of training steps.
-    sparse : bool, default False
-        Whether to penalise the maps, so that they are zero except where a variable shows.
-        `Detector.heat_maps` needs this. It makes a step slower, and the readings less exact.
     seed : int, default 0
         It fixes the first weights and the batches.
     device : str, optional
@@ -213,13 +168,12 @@ def detector(
     Returns
     -------
     Detector
-        The trained network, with `predict`, `exact` and `heat_maps`.
+        The trained network, with `predict` and `exact`.
 
     Raises
     ------
     ChoiceError
         If the data have no pictures, a column is absent or not numeric, or an option is wrong.
-        With `sparse`, also if the maps explain under 30% of a variable's variance.
 
     Examples
     --------
@@ -235,13 +189,17 @@ def detector(
         raise ChoiceError("`variables` is empty. Name the columns to read from the pictures.")
     steps = whole_number("steps", steps)
     run = Run(choose_device(device), seed, progress)
-    return train_detector(targets, data, run, steps, sparse=flag("sparse", sparse))
+    return train_detector(targets, data, run, steps, sparse=False)
 
 
 def train_detector(
     targets: Targets, data: ChoiceData, run: Run, steps: int, *, sparse: bool
 ) -> Detector:
-    """Train a detector of some values, which need not be columns. See `detector` for the rest."""
+    """Train a detector of some values, which need not be columns.
+
+    With `sparse`, the maps are penalised, so that they can serve as heat maps, and variables that
+    they do not explain are refused. That makes a step slower, and the readings less exact.
+    """
     where = run.device
     # `unit` is what a sum of one stands for, in standard deviations of its variable.
     if sparse:  # the maps start near zero, as most of their cells must end
@@ -280,7 +238,7 @@ def train_detector(
         nn.init.constant_(locator.head.bias, first_bias)
         grid = locator.features(views(cases[:1])[0]).shape[1:3]
         places = nn.Parameter(torch.ones(len(data.rows), *grid, device=where))
-        trained = Detector(locator, inputs, places, scale, constants=mean, sparse=sparse)
+        trained = Detector(locator, inputs, places, scale, constants=mean)
         title = run.title("Training the detector")
         train(locator, loss_of, cases, schedule, groups=[{"params": [places]}], progress=title)
         sample = torch.randperm(len(data))[: SAMPLE_BYTES // math.prod(inputs.shape) + 8]

@@ -41,6 +41,8 @@ class Response:
         Whether it moves for all the alternatives at once.
     through_network : bool
         Whether a network reads it, so that one alternative's value may move every utility.
+    separable : bool
+        Whether, networks apart, a value moves only its own alternative's utility.
     utilities : callable
         From data to (slots, cases) utilities.
     probabilities : callable
@@ -51,6 +53,7 @@ class Response:
     cells: Columns
     of_chooser: bool
     through_network: bool
+    separable: bool
     utilities: Callable[[ChoiceData], np.ndarray]
     probabilities: Callable[[np.ndarray], np.ndarray]
 
@@ -139,7 +142,7 @@ class Response:
             slots.check_size(len(data.alts), len(data.alts), "Compare the `shares` of scenarios.")
             rows, table = data.alts, np.zeros((len(data.alts), len(data.alts)))
             # A linear utility reads its own row alone, so one pass gives every alternative's move.
-            every = None if self.through_network else move(read)
+            every = move(read) if self.separable and not self.through_network else None
             for slot in np.flatnonzero(read.any(axis=1)).tolist():
                 alone = (np.arange(len(read)) == slot)[:, None]
                 own = move(read & alone) if every is None else self._part(every, slot)

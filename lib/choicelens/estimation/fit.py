@@ -436,6 +436,14 @@ class Fit(Estimates):
         return lambda theta: kernel(utilities(theta), theta)
 
     @property
+    def _separable(self) -> bool:
+        """Whether a variable of the formula acts only through its own row's linear utility.
+
+        That makes effects quicker to compute, and is assumed of no model that does not say so.
+        """
+        return type(self) is Fit
+
+    @property
     def _formula(self) -> Formula:
         """All that the model reads of a table's variables."""
         return Formula.parse(self.specification.formula)
@@ -496,16 +504,20 @@ class Fit(Estimates):
     def _response(self, column: str, new: NewData) -> tuple[Input, Response]:
         """What kind of variable a column was in the fitted data, and the shares' response to it."""
         scenario, theta = self._scenario(new, None, None, ()), self.params.to_numpy()
-        data, formula, kernel = scenario.data, self._formula, self._kernel(scenario)
+        data, formula = scenario.data, self._formula
         inputs = [name for name in formula.columns if not Columns(data).is_alt(name)]
         column = inputs[names.locate("variable in the model called", column, inputs)]
         facts = self.sample.inputs[column] if self.sample else Input.of(column, formula, data)
+        # Any model's log-probabilities can serve as the utilities of a logit.
+        index = self._utilities if self._separable else self._predictor
+        kernel = self._kernel(scenario) if self._separable else Fit._kernel(self, scenario)
         return facts, Response(
             column,
             reading_of(column, formula, data),
             of_chooser=not facts.varies,
             through_network=names.among(column, self._network_columns),
-            utilities=lambda moved: self._utilities(Scenario(moved))(theta),
+            separable=self._separable,
+            utilities=lambda moved: np.where(data.available, index(Scenario(moved))(theta), 0),
             probabilities=lambda utilities: np.exp(kernel(utilities, theta)),
         )
 

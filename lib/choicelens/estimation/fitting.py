@@ -52,6 +52,8 @@ class Setup:
     def fields(self, params: pd.Series, variance: Variance, llf: float) -> dict[str, Any]:
         """The arguments that every kind of Fit takes."""
         data, index = self.data, pd.Index(params.index, dtype=str)
+        if index.has_duplicates:
+            raise ChoiceError(f"Two parameters are called `{index[index.duplicated()][0]}`.")
         return {
             "params": params.set_axis(index),
             "covariance": pd.DataFrame(variance.matrix, index=index, columns=index),

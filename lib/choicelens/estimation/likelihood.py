@@ -128,12 +128,19 @@ class Likelihood(ABC):
         )
 
     def check_maximum(self, theta: np.ndarray, information: np.ndarray) -> None:
-        """Refuse a maximum at which the likelihood is flat in some direction."""
-        standardised = information * np.outer(self._scales, self._scales) / self.unit_weights.sum()
-        curvatures, directions = np.linalg.eigh(standardised)
-        flat = np.abs(curvatures) < LEAST_CURVATURE
-        if flat.any():
-            raise self.runaway_error(directions[:, flat.argmax()] * self._scales)
+        """Refuse a maximum at which the likelihood is flat in some direction.
+
+        It is flat too where every score is zero, as that of a spread is at zero. The sandwich
+        would then claim an exact estimate. A saddle is left to the caller, which names it.
+        """
+        scores = self.scores(theta) * np.sqrt(self.unit_weights)
+        units = np.outer(self._scales, self._scales) / self.unit_weights.sum()
+        for matrix in (information, scores @ scores.T):
+            curvatures, directions = np.linalg.eigh(matrix * units)
+            if curvatures[0] < -LEAST_CURVATURE:
+                return
+            if curvatures[0] < LEAST_CURVATURE:
+                raise self.runaway_error(directions[:, 0] * self._scales)
 
     @cached_property
     def _scales(self) -> np.ndarray:

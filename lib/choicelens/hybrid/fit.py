@@ -54,6 +54,7 @@ class HybridFit(Fit):
     """
 
     model: ClassVar[str] = "Learning MNL"
+    _separable = True
 
     method: str
     refitted: "HybridFit | None" = None
@@ -207,7 +208,8 @@ class HybridFit(Fit):
         ((300, 2), True)
         """
         data = self._aligned(self._scenario(new, None, None, ()).data)
-        term, _ = self._utility(self._variables(data) * ~self.identified.to_numpy(), data)
+        x = self.specification.levels(data).dense()
+        term, _ = self._utility(x * ~self.identified.to_numpy(), data)
         term = centred(term[..., None], data.available.T)[..., 0].T
         return data.by_row(term).rename("neural_term") if long else data.by_alternative(term)
 
@@ -222,11 +224,9 @@ class HybridFit(Fit):
             notes.append("The alternatives come from a catalogue, and have no constants.")
         if self.findings is not None:
             return [*notes, *self.findings.notes(self.params.index, seen, remedy)]
-        warning = (
-            f"Estimator: {self.method}. The errors hold the network fixed, and nothing checks "
-            f"whether its {seen} give these variables away."
-        )
-        return [*notes, warning]
+        warning = "The errors hold the network fixed, and nothing checks "
+        warning += f"whether its {seen} give these variables away."
+        return [*notes, f"Estimator: {self.method}. {warning}"]
 
     @property
     def _formula(self) -> Formula:
@@ -251,14 +251,11 @@ class HybridFit(Fit):
     def _aligned(self, data: ChoiceData) -> ChoiceData:
         return aligned(data, self.specification, len(self._utility.constants))
 
-    def _variables(self, data: ChoiceData) -> np.ndarray:
-        return self.specification.levels(data).dense()
-
     def _utilities(self, scenario: Scenario) -> Predictor:
         if scenario.constants or scenario.like:
             raise ChoiceError("An L-MNL takes no `constants` or `like`: its network absorbs them.")
         data = self._aligned(scenario.data)
-        x = self._variables(data)
+        x = self.specification.levels(data).dense()
         utilities, guess = self._utility(x, data)
         self._require_like_data(centred(x - guess, data.available.T))
         utilities = moved_back(utilities.T, data, scenario.data)

@@ -114,13 +114,13 @@ class PictureFeatures:
                 embedded = self._embedded(data, positions, progress=False)
                 by_picture.append(self.components[column](embedded))
             for network in networks:
-                shape = [*_decoded(data).shape[1:]]
-                if shape != network.shape:
+                decoded = data.picture_files()[0].decoded
+                if (shape := [*decoded.shape[1:]]) != network.shape:
                     raise ChoiceError(
                         f"The network was trained on pictures of shape {network.shape}, and these "
                         f"have {shape}. Read them with the same `image_size`."
                     )
-                own = network.blocks(network.features_of(_decoded(data), positions))
+                own = network.blocks(network.features_of(decoded, positions))
                 by_picture += [block / len(networks) for block in own]
             blocks += [album.by_unit(column, block) for block in by_picture]
         return blocks
@@ -168,10 +168,6 @@ class PictureFeatures:
         return features
 
 
-def _decoded(data: ChoiceData) -> np.ndarray:
-    return data.picture_files()[0].decoded
-
-
 def _lesson(study: Study, album: Album, column: int, device: torch.device) -> Lesson:
     """A column's pictures, each with its mean utility and variables as standardised targets."""
     response, curvature = working_response(study, [])
@@ -185,4 +181,4 @@ def _lesson(study: Study, album: Album, column: int, device: torch.device) -> Le
     means -= (means * totals).mean(axis=(0, 1))
     means /= np.sqrt((means**2 * totals).mean(axis=(0, 1))).clip(min=1e-300)
     tensors = torch.tensor(np.stack([means, totals]), dtype=torch.float32, device=device)
-    return Lesson(_decoded(study.data), album.sources[column], *tensors)
+    return Lesson(study.data.picture_files()[0].decoded, album.sources[column], *tensors)

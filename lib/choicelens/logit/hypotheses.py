@@ -176,8 +176,8 @@ def _nests_beyond(full: Fit, restricted: Fit) -> list[str]:
 def _variables_beyond(full: Fit, restricted: Fit) -> list[str]:
     """The restricted model's coefficients whose variables the full one's cannot add up to."""
     known = set(map(names.spelling, full.params.index))
-    linear = [name for name in restricted.params.index if not name.startswith("lambda:")]
-    foreign = [name for name in linear if names.spelling(name) not in known]
+    ours = [name for name in restricted.params.index if not name.startswith("lambda:")]
+    foreign = [name for name in ours if names.spelling(name) not in known]
     if full.data is None or restricted.data is None:
         return foreign
     if full.data is restricted.data and not foreign:
@@ -191,7 +191,8 @@ def _variables_beyond(full: Fit, restricted: Fit) -> list[str]:
         spans.append(values / np.linalg.norm(values, axis=0))
     basis = np.linalg.qr(spans[0]).Q
     left = np.abs(spans[1] - basis @ (basis.T @ spans[1])).max(axis=0)
-    return [name for name, size in zip(linear, left, strict=True) if size > 1e-9]
+    own = [name for name in foreign if name not in design.names]
+    return own + [name for name, size in zip(design.names, left, strict=True) if size > 1e-9]
 
 
 def _chi_squared(statistic: float, df: int) -> pd.Series:

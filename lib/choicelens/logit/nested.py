@@ -43,6 +43,7 @@ class NestedFit(Fit):
     """
 
     model: ClassVar[str] = "Nested logit"
+    _separable = True
 
     nests: dict[str, list[Any]]
 

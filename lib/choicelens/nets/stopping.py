@@ -32,14 +32,12 @@ class Best[Module: nn.Module]:
     """A copy of a module as it was when its loss was lowest."""
 
     def __init__(self, module: Module) -> None:
-        self.module = module
-        self.loss = np.inf
+        self.module, self.loss = module, np.inf
 
     def offer(self, module: Module, loss: float) -> None:
         """Keep a copy of this module if its loss is the lowest so far."""
         if loss < self.loss:
-            self.module = deepcopy(module)
-            self.loss = loss
+            self.module, self.loss = deepcopy(module), loss
 
 
 class Target:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
+from choicelens.errors import ChoiceError
 from choicelens.estimation.likelihood import Derivatives
 from choicelens.estimation.newton import Maximum, maximise
 from choicelens.formula.design import CONSTANT, centred
@@ -119,8 +120,12 @@ class ControlledLogit:
 
     def _add_reading(self, reading: Reading) -> list[tuple[list[str], np.ndarray]]:
         """Add each fold's r and m, which are zero on the other folds."""
-        available = self.study.available
+        available, shape = self.study.available, self.study.x.shape
+        if (reading.r.shape, reading.m.shape) != (shape[:2], shape):
+            raise ChoiceError(f"A reading's `r` must have the shape {shape[:2]}, and `m` {shape}.")
         outputs = np.dstack([reading.r, reading.m])
+        if not np.isfinite(outputs).all():
+            raise ChoiceError("A reading must be finite. Give zero where nothing is on offer.")
         m = centred(reading.m, available)
         folds = np.zeros(len(outputs), int) if reading.folds is None else reading.folds
         added = []

@@ -104,8 +104,7 @@ def heat_maps(
     >>> cl.plots.heat_maps({"windows": (pictures, heat)}).shape
     (1, 3)
     """
-    lit = []
-    captions = []
+    lit, captions = [], []
     for name, (pictures, heats) in maps.items():
         for picture, heat in zip(pictures, heats, strict=True):
             height, width, _ = picture.shape
