@@ -26,8 +26,7 @@ class Locator(nn.Module):
 
     def __init__(self, names: list[str], shrink: int) -> None:
         super().__init__()
-        self.names = names
-        self.shrink = shrink
+        self.names, self.shrink = names, shrink
         self.body = nn.Sequential(
             nn.Conv2d(3, 32, CELL_PIXELS, stride=CELL_PIXELS),
             nn.ReLU(inplace=True),

@@ -43,8 +43,7 @@ class Masker(nn.Module):
 
     def __init__(self, locator: Locator, masking: MaskSettings, shape: list[int]) -> None:
         super().__init__()
-        self.locator = locator
-        self.masking = masking
+        self.locator, self.masking = locator, masking
         self.register_buffer("backdrop", torch.zeros(shape, dtype=torch.uint8))
         self.register_buffer("always", torch.zeros(shape[:2], dtype=torch.uint8))
         self.register_buffer("usual", torch.zeros(1))

@@ -65,7 +65,7 @@ class Estimates:
     @property
     def allowance(self) -> pd.Series:
         """How far each interval is extended for bias, with its sign. Only `cl.lmnl` has any."""
-        return pd.Series(0.0, self.params.index, name="allowance").where(self.identified)
+        return 0 * self.params.abs().rename("allowance")  # NaN where a coefficient is withheld
 
     @property
     def aic(self) -> float:
@@ -119,9 +119,9 @@ class Estimates:
         [-0.121, -0.079]
         """
         table = _intervals(self.params, self.bse, self.freedom, alpha)
-        lower = table["lower"] + self.allowance.clip(upper=0)
-        upper = table["upper"] + self.allowance.clip(lower=0)
-        return pd.DataFrame({"lower": lower, "upper": upper})
+        allowance = self.allowance.to_numpy()
+        extensions = np.column_stack([allowance.clip(max=0), allowance.clip(min=0)])
+        return table[["lower", "upper"]] + extensions
 
     def ratio(self, numerator: str, denominator: str, *, alpha: float = 0.05) -> pd.Series:
         """Divide one coefficient by another, as for a value of time, with a delta-method interval.

@@ -15,8 +15,9 @@ class SlotBlock:
     """
 
     cases: slice
-    features: list[np.ndarray]  # for each slot, (its variables, cases)
+    features: list[np.ndarray]  # for each slot, (its variables, cases), with the generic ones first
     positions: list[np.ndarray]  # of their coefficients
+    generic: slice  # the positions that all the slots share
     size: int  # the number of coefficients
 
     def utilities(self, beta: np.ndarray) -> np.ndarray:
@@ -26,8 +27,12 @@ class SlotBlock:
     def weighted_sum(self, factors: np.ndarray) -> np.ndarray:
         """Return (coefficients, cases): the variables times the factors, summed in each case."""
         total = np.zeros((self.size, factors.shape[1]))
+        # In place: `total[at] += x * factor` copies out and back, which slows a fit by a fifth.
+        shared = total[self.generic]
         for at, x, factor in zip(self.positions, self.features, factors, strict=True):
-            total[at] += x * factor
+            shared += x[: len(shared)] * factor
+            for position, row in zip(at[len(shared) :].tolist(), x[len(shared) :], strict=True):
+                np.multiply(row, factor, out=total[position])
         return total
 
     def add_moments(

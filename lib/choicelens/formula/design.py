@@ -126,12 +126,12 @@ class Design:
         return list(self._slot_blocks())
 
     def _slot_blocks(self) -> Iterator[SlotBlock]:
-        slots, cases = self.available.shape
-        grids = self._grids
+        (slots, cases), grids = self.available.shape, self._grids
         # For each slot: the variables that have a coefficient there, and where those stand.
         places = self._places[:, :slots].T
         used = [np.flatnonzero(row >= 0).tolist() for row in places]
         positions = [row[some] for row, some in zip(places, used, strict=True)]
+        generic = slice(self._constants, self._constants + len(self.generic))
         values_a_case = max(1, sum(len(some) for some in used))
         size = max(LEAST_BLOCK_CASES, BLOCK_VALUES // values_a_case)
         for start in range(0, cases, size):
@@ -140,7 +140,7 @@ class Design:
                 np.array([grids[i][slot, run] for i in some]).reshape(-1, run.stop - start)
                 for slot, some in enumerate(used)
             ]
-            yield SlotBlock(run, features, positions, len(self.names))
+            yield SlotBlock(run, features, positions, generic, len(self.names))
 
     @cached_property
     def _sparse_block(self) -> SparseBlock:

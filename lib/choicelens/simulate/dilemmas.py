@@ -108,9 +108,9 @@ def moral_machine(
     signal_ahead = _draw(SIGNAL_AHEAD, n, rng)
     signals = np.where(barriers, 0, np.column_stack([signal_ahead, -signal_ahead]))
     ids = np.arange(n).repeat(2)
-    table = pd.DataFrame({"ResponseID": ids, "UserID": ids // ANSWERS_A_PERSON, "side": SIDES * n})
-    table = table.assign(Barrier=barriers.ravel(), CrossingSignal=signals.ravel())
-    table = table.join(pd.DataFrame(counts.reshape(2 * n, -1), columns=CHARACTERS))
+    columns = {"ResponseID": ids, "UserID": ids // ANSWERS_A_PERSON, "side": SIDES * n}
+    columns |= {"Barrier": barriers.ravel(), "CrossingSignal": signals.ravel()}
+    table = pd.DataFrame(columns).join(pd.DataFrame(counts.reshape(2 * n, -1), columns=CHARACTERS))
 
     truth = GIRL_COEFFICIENT * PAPER_RATIOS
     if not pedestrians_only:

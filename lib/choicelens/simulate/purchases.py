@@ -67,11 +67,11 @@ def confounded(
     chosen = logit_choices(TRUTH["price"] * price + TRUTH["quality"] * quality + pull, rng)
     # The case whose offers and answer each one shows: its person's first, or its own.
     source = np.where(rng.random(n) < 0.5, person * cases_a_person, np.arange(n))
-    table = pd.DataFrame({"case": np.arange(n).repeat(alts), "person": person.repeat(alts)})
-    table["product"] = [f"p{j + 1}" for j in range(alts)] * n
-    shown = {"chosen": chosen, "price": price, "quality": quality, "style": style}
-    table = table.assign(**{name: values[source].ravel() for name, values in shown.items()})
-    table = table.assign(age=age.repeat(alts), weight=np.exp(-maturity).repeat(alts))
+    ids: dict[str, object] = {"case": np.arange(n).repeat(alts), "person": person.repeat(alts)}
+    ids["product"] = [f"p{j + 1}" for j in range(alts)] * n
+    offers = {"chosen": chosen, "price": price, "quality": quality, "style": style}
+    traits = {"age": age.repeat(alts), "weight": np.exp(-maturity).repeat(alts)}
+    table = pd.DataFrame(ids | {name: x[source].ravel() for name, x in offers.items()} | traits)
     weight = "weight" if weighted else None
     chooser = "person" if cases_a_person > 1 else None
     data = ChoiceData.from_long(table, "case", "product", "chosen", weight=weight, person=chooser)
