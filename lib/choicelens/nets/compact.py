@@ -123,14 +123,17 @@ def _distinct_blocks(pixels: Tensor) -> tuple[Tensor, Tensor]:
     columns = pixels.shape[3] // BLOCK_PIXELS
     # A block's row of 24 bytes is handled as three 64-bit words, and a patch's as three of 32
     # bits. Training is about a tenth slower if the bytes are compared and moved one by one.
-    words = pixels.contiguous().view(cases, -1, BLOCK_PIXELS, 3 * BLOCK_PIXELS * columns)
-    words = words.view(torch.int64).unflatten(-1, (columns, 3))
+    words = pixels.reshape(-1).view(torch.int64).view(cases, -1, BLOCK_PIXELS, columns, 3)
     # (cases, strips of blocks, columns)
     kept = (words != words[:1]).view(torch.uint8).amax(dim=2).amax(dim=-1)
     kept[0] = 1
     strip, column = kept.flatten(0, 1).nonzero(as_tuple=True)
-    rows = words.flatten(0, 1)[strip, :, column]
-    # (blocks, upper or lower patch, row, left or right patch, words)
-    patches = rows.view(torch.int32).view(-1, 2, PATCH_PIXELS, 2, 3)
-    blocks = patches.transpose(2, 3).flatten(1).view(torch.uint8)
+    # A strip consists of runs, each of them one row of a patch. Selecting those by their places is
+    # two to three times as fast as indexing the blocks and then rearranging them.
+    runs = words.view(torch.int32).view(-1, 3)
+    in_strip = torch.arange(2 * BLOCK_PIXELS * columns, device=pixels.device)
+    # (column, upper or lower patch, left or right patch, row)
+    by_block = in_strip.view(2, PATCH_PIXELS, columns, 2).permute(2, 0, 3, 1)
+    places = by_block.flatten(1)[column] + len(in_strip) * strip[:, None]
+    blocks = runs.index_select(0, places.flatten()).view(len(strip), -1).view(torch.uint8)
     return blocks, kept[1:].view(cases - 1, views, -1)

@@ -101,21 +101,19 @@ def moral_machine(
     n = whole_number("n", n)
     rng = np.random.default_rng(seed)
     counts = _groups(n, rng)
-    barriers = np.zeros((n, 2), int)
-    if not pedestrians_only:
-        barriers = _draw(BARRIERS, n, rng)
+    barriers = np.zeros((n, 2), int) if pedestrians_only else _draw(BARRIERS, n, rng)
     # A green light on one side is a red one on the other, and passengers have neither.
     signal_ahead = _draw(SIGNAL_AHEAD, n, rng)
     signals = np.where(barriers, 0, np.column_stack([signal_ahead, -signal_ahead]))
     ids = np.arange(n).repeat(2)
     columns = {"ResponseID": ids, "UserID": ids // ANSWERS_A_PERSON, "side": SIDES * n}
     columns |= {"Barrier": barriers.ravel(), "CrossingSignal": signals.ravel()}
-    table = pd.DataFrame(columns).join(pd.DataFrame(counts.reshape(2 * n, -1), columns=CHARACTERS))
+    table = pd.DataFrame(columns | dict(zip(CHARACTERS, counts.reshape(2 * n, -1).T, strict=True)))
 
     truth = GIRL_COEFFICIENT * PAPER_RATIOS
     if not pedestrians_only:
         truth["Barrier"] = GIRL_COEFFICIENT * BARRIER_RATIO
-    utility = table["side"].map({"ahead": 0.0, "aside": truth["asc:aside"]})
+    utility = truth["asc:aside"] * (table["side"] == "aside")
     if nonlinear:
         truth = truth.drop(CHARACTERS)
         size = table[CHARACTERS].sum(axis=1)
