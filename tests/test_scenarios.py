@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import make_catalogue, make_trips, widen
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -108,6 +108,7 @@ def models(tmp_path_factory):
 
 
 @given(st.sets(st.integers(0, 299), min_size=1, max_size=12), st.integers(0, 99))
+@example({1}, 0)  # a case with one alternative, whose picture then looks like a scene
 def test_a_prediction_does_not_depend_on_the_other_cases(models, cases, seed):
     for fit, table in models:
         some = table[table["id"].isin(cases)].sample(frac=1, random_state=seed)

@@ -279,8 +279,7 @@ def _sums(trained: Detector, maps: Tensor, cases: int) -> Tensor:
     net = (added - subtracted).unflatten(0, (cases, -1))
     if trained.inputs.shape[0] == 1:  # in one scene, whose a thing is depends on where it is
         return torch.einsum("cyxv,ayx->cav", net[:, 0], trained.places)
-    # New cases may each happen to show one picture throughout, which then serves every slot.
-    return net.sum(dim=(2, 3)).expand(-1, len(trained.places), -1)
+    return net.sum(dim=(2, 3))
 
 
 @torch.no_grad()

@@ -40,7 +40,8 @@ class PictureInputs(Inputs):
 
     def views(self, data: ChoiceData) -> Views:
         self.check_shape(data)
-        return picture_views(data, whole_scene=self.whole_scene)
+        views = picture_views(data, whole_scene=self.whole_scene)
+        return lambda cases: views(cases).expand(-1, *self.shape)  # one picture may serve all slots
 
     def check_shape(self, data: ChoiceData) -> None:
         """Refuse new data whose pictures are not of the fitted shape."""
