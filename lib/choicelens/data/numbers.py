@@ -57,8 +57,7 @@ class UnclearNumber(Exception):
     """A cell is no number, or could be either of two."""
 
     def __init__(self, position: int, *, ambiguous: bool) -> None:
-        self.position = position
-        self.ambiguous = ambiguous
+        self.position, self.ambiguous = position, ambiguous
 
 
 def parse(cells: pd.Series, marks: Marks) -> pd.Series:
@@ -84,7 +83,9 @@ def parse(cells: pd.Series, marks: Marks) -> pd.Series:
 
 
 def _parse_distinct(cells: pd.Series, marks: Marks) -> np.ndarray:
-    is_text = np.array([isinstance(cell, str) for cell in cells.to_numpy()], bool)
+    is_text = np.full(len(cells), True)
+    if pd.api.types.infer_dtype(cells) != "string":  # asking each cell slows reading by a tenth
+        is_text = np.array([isinstance(cell, str) for cell in cells], bool)
     others = pd.to_numeric(cells.mask(is_text), errors="coerce")
     texts = cells.where(is_text, "").astype(str).str.strip().str.replace("−", "-")
     readable = is_text | others.notna().to_numpy()
@@ -94,8 +95,7 @@ def _parse_distinct(cells: pd.Series, marks: Marks) -> np.ndarray:
     if not possible:
         # The cell to blame is the first that fails under the mark which fits the most.
         raise UnclearNumber(int(max(fits.values(), key=np.sum).argmin()), ambiguous=False)
-    marked = texts.str.contains("[.,]")
-    if len(possible) > 1 and marked.any():
+    if len(possible) > 1 and (marked := texts.str.contains("[.,]")).any():
         raise UnclearNumber(int(marked.argmax()), ambiguous=True)
     decimal = possible[0]
     plain = texts.str.replace(f"[{marks.groupers(decimal)}]", "", regex=True)
