@@ -1,11 +1,12 @@
 """Checks of an option's type and range. Each returns a plain Python value or raises."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from choicelens.errors import ChoiceError
 
@@ -44,6 +45,22 @@ def name_list(name: str, value: Any) -> list[str]:
     if not all(isinstance(entry, str) for entry in listed):
         raise ChoiceError(f"`{name}` must be a name or a list of names, and is {value!r}.")
     return listed
+
+
+def by_name(option: str, given: Any, keys: str) -> dict[Any, Any]:
+    """Check that an option maps names to something. `keys` says of what, as in "an alternative"."""
+    if given is not None and not isinstance(given, Mapping | pd.Series):
+        raise ChoiceError(f"`{option}` must be a mapping, with {keys}'s name as each key.")
+    return {} if given is None else dict(given)
+
+
+def fixed_values(given: Any) -> dict[str, float]:
+    """Check the option `fixed`, which maps coefficients to finite numbers."""
+    values = by_name("fixed", given, "a coefficient")
+    for name, value in values.items():
+        if not (isinstance(value, Real) and math.isfinite(value)):
+            raise ChoiceError(f"`{name}` must be fixed at a finite number, and not at {value!r}.")
+    return {name: float(value) for name, value in values.items()}
 
 
 def random_seed(value: Any) -> int:

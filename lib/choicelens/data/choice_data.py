@@ -77,6 +77,7 @@ class ChoiceData(ChoiceGrid):
         alt: str = "mode",
         choice: str | None = CHOSEN,
         *,
+        rank: str | None = None,
         available: str | None = None,
         weight: str | None = None,
         weight_kind: WeightKind = "sampling",
@@ -107,6 +108,9 @@ class ChoiceData(ChoiceGrid):
         choice : str or None, default "chosen"
             The column that holds 0/1, True/False, yes/no or the chosen alternative's name. Data
             that are only to be predicted need none.
+        rank : str, optional
+            In place of `choice`, a column that ranks each case's alternatives, with 1 for the best.
+            Those that are blank, or tied at the bottom, count as below all the others.
         available : str, optional
             A column of 0/1, True/False or yes/no. Values on unavailable rows are ignored.
         weight : str, optional
@@ -164,8 +168,12 @@ class ChoiceData(ChoiceGrid):
         1     2.0  5.5   NaN
         2     2.5  NaN   4.0
         """
-        # Every argument after the table is a field of Layout, under the same name.
-        options = {name: value for name, value in locals().items() if name not in ("cls", "table")}
+        # Every other argument is a field of Layout, under the same name.
+        options = {name: x for name, x in locals().items() if name not in ("cls", "table", "rank")}
+        if rank is not None:
+            if choice is not CHOSEN and choice is not None:
+                raise ChoiceError("Give `choice` or `rank`, and not both.")
+            options |= {"choice": rank, "ranked": True}
         return cls.read(table, Layout(**options).checked())
 
     @classmethod
@@ -221,6 +229,8 @@ class ChoiceData(ChoiceGrid):
         0    9    3
         1    4    5
         """
+        if "rank" in options:
+            raise ChoiceError("Ranks are read from a long table: use `from_long`, or `--alt`.")
         for name in options:
             require_one_of("option", name, ["case", *(cls.from_long.__kwdefaults__ or ())])
         if isinstance(alts, str):
@@ -270,6 +280,8 @@ class ChoiceData(ChoiceGrid):
         if len(self.alts) > MOST_ALTERNATIVES_PRINTED:
             shown += f" and {len(self.alts) - MOST_ALTERNATIVES_PRINTED:,} more"
         facts = [f"{len(self):,} cases", f"alternatives {shown}"]
+        if self.layout.ranked:
+            facts.append("ranked")
         if self.persons is not None:
             facts.append(f"{len(np.unique(self.persons)):,} persons")
         if self.weights is not None:

@@ -48,6 +48,8 @@ def _with_opt_out(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, La
     _, alts = ids.alternatives(alt)
     if names.among(layout.opt_out, alts):
         return table, layout
+    if layout.ranked and layout.choice is not None:
+        raise ChoiceError(f"The opt-out `{layout.opt_out}` has no rows, and so no rank. Add them.")
     codes, _ = ids.coded(table, layout.case_columns)
     _, first_rows = np.unique(codes, return_index=True)
     added = table.iloc[first_rows].copy()

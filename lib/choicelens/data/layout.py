@@ -30,6 +30,7 @@ class Layout:
     case: str | list[str] | None
     alt: str | None  # None for a wide table
     choice: str | None
+    ranked: bool = False  # whether that column holds ranks
     available: str | None = None
     weight: str | None = None
     weight_kind: WeightKind = "sampling"

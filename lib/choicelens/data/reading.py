@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from choicelens.data import choices, ids, names
+from choicelens.data import choices, ids, names, ranks
 from choicelens.data.columns import Columns, per_case
 from choicelens.data.files.tables import TableSource, read_table
 from choicelens.data.grid import ChoiceGrid
@@ -30,7 +30,8 @@ def read_grid(source: TableSource, layout: Layout) -> ChoiceGrid:
     data = listed if layout.available is None else listed.offering(flags == 1)
 
     if layout.choice is not None:
-        data = replace(data, chosen=choices.chosen_slots(listed, data.available))
+        chosen = ranks.best(data) if layout.ranked else choices.chosen_slots(listed, data.available)
+        data = replace(data, chosen=chosen)
     empty = ~data.available.any(axis=0)
     if empty.any():
         raise ChoiceError(f"No alternative is available in case {data.case_name(empty.argmax())}.")
@@ -96,7 +97,10 @@ def _complete_cases(listed: ChoiceGrid) -> ChoiceGrid:
         # A blank on an unavailable row does no harm, unless it is the availability itself.
         within = None if name == layout.available else _availability(listed) == 1
         listed = listed.dropping(Columns(listed, within).blank_cases(name), f"blank `{name}`")
-    if layout.choice is not None:
+    if layout.choice is not None and layout.ranked:
+        unranked = np.isinf(ranks.as_grid(listed.offering(_availability(listed) == 1))).all(axis=0)
+        listed = listed.dropping(unranked, f"no rank in `{layout.choice}`")
+    elif layout.choice is not None:
         answers = choices.answers(listed, _availability(listed) == 1)
         listed = listed.dropping(answers.unanswered, f"no choice in `{layout.choice}`")
     return listed

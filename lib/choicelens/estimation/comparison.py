@@ -7,17 +7,24 @@ import numpy as np
 import pandas as pd
 
 from choicelens.data import names
+from choicelens.data.arguments import by_name
 from choicelens.data.choice_data import ChoiceData
-from choicelens.errors import ChoiceError, bracketed, require_one_of
+from choicelens.errors import ChoiceError, bracketed, listing, require_one_of
 from choicelens.estimation.covariance import DESCRIPTIONS
 from choicelens.estimation.fit import Fit
 from choicelens.estimation.report import Report
 from choicelens.formula.design import CONSTANT
 
 SCORES = ["accuracy", "loss"]
+FACTS = [
+    "cases", "persons", "parameters", "log-likelihood", "log-likelihood, held out",
+    "null log-likelihood", "rho²", "AIC", "BIC", "errors",
+]  # fmt: skip
 
 
-def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
+def compare(
+    fits: Mapping[str, Any], *, digits: int = 3, rename: Mapping[str, str] | None = None
+) -> Report:
     """Set several fits side by side in a regression table.
 
     Parameters
@@ -25,7 +32,10 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
     fits : mapping of str to Fit
         A name for each column. A fit may also be a result from statsmodels.
     digits : int, default 3
-        The significant digits of each number.
+        The significant digits of each estimate.
+    rename : mapping of str to str, optional
+        New names for some rows, such as `{"time": "Travel time, hours"}`. Coefficients of different
+        fits that get the same name share a row.
 
     Returns
     -------
@@ -35,7 +45,8 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
     Raises
     ------
     ChoiceError
-        If `fits` is empty or is no mapping.
+        If `fits` is empty or is no mapping, or `rename` names a row that is not there, or gives two
+        rows of one fit the same name.
 
     Examples
     --------
@@ -56,21 +67,21 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
     """
     if not isinstance(fits, Mapping) or not fits:
         raise ChoiceError('Give each fit a name: `cl.compare({"small": one, "large": other})`.')
-    columns, facts = {}, {}
-    for name, fit in fits.items():
-        cells = [
-            f"{b:#.{digits}g} ({se:#.{digits}g})" if np.isfinite(b) else "not identified"
-            for b, se in zip(fit.params, fit.bse, strict=True)
-        ]
-        columns[name] = pd.Series(cells, index=fit.params.index)
-        errors = fit.errors if isinstance(fit, Fit) else _statsmodels_errors(fit.cov_type)
-        facts[name] = {"cases": f"{fit.nobs:,.0f}", _llf_label(fit): f"{fit.llf:.1f}"}
-        facts[name]["errors"] = errors
-    rows = ["cases", *sorted({*map(_llf_label, fits.values())}), "errors"]
-    estimates = pd.concat(columns, axis=1, sort=False)
-    table = pd.concat([estimates, pd.DataFrame(facts).loc[rows]]).fillna("")
+    estimates = {name: _cells(fit, digits) for name, fit in fits.items()}
+    facts = pd.DataFrame({name: _facts(fit) for name, fit in fits.items()})
+    facts = facts.reindex(FACTS).dropna(how="all")
+    rows = [*dict.fromkeys(row for cells in estimates.values() for row in cells.index), *FACTS]
+    renamed = {
+        rows[names.locate("row", old, rows)]: new
+        for old, new in by_name("rename", rename, "a row").items()
+    }
+    estimates = {name: cells.rename(renamed) for name, cells in estimates.items()}
+    for name, cells in estimates.items():
+        if len(repeated := cells.index[cells.index.duplicated()]):
+            raise ChoiceError(f"Two rows of `{name}` would be called {listing(repeated)}.")
+    table = pd.concat([pd.concat(estimates, axis=1, sort=False), facts.rename(renamed)]).fillna("")
     title = "Estimates" + bracketed(getattr(fit, "label", "") for fit in fits.values())
-    notes = ["Standard errors in brackets."]
+    notes = ["Standard errors in brackets. In the null model, all alternatives are equally likely."]
     for name, fit in fits.items():
         if isinstance(fit, Fit) and len(extended := fit.allowance[fit.allowance.abs() > 0]):
             amounts = ", ".join(f"{variable} {x:+#.{digits}g}" for variable, x in extended.items())
@@ -78,13 +89,33 @@ def compare(fits: Mapping[str, Any], *, digits: int = 3) -> Report:
     return Report(title, table, notes)
 
 
-def _llf_label(fit: Any) -> str:
-    held_out = isinstance(fit, Fit) and fit.llf_is_held_out
-    return "log-likelihood, held out" if held_out else "log-likelihood"
+def _cells(fit: Any, digits: int) -> pd.Series:
+    """Each estimate with its standard error, as text."""
+    cells = {}
+    for name, estimate, error in zip(fit.params.index, fit.params, fit.bse, strict=True):
+        aside = "fixed" if name in getattr(fit, "fixed", ()) else f"{error:#.{digits}g}"
+        cells[name] = (
+            f"{estimate:#.{digits}g} ({aside})" if np.isfinite(estimate) else "not identified"
+        )
+    return pd.Series(cells, dtype=object)
 
 
-def _statsmodels_errors(cov_type: str) -> str:
-    return DESCRIPTIONS.get(cov_type, cov_type.replace("nonrobust", "classical"))
+def _facts(fit: Any) -> dict[str, str]:
+    """Those of `FACTS` that a fit has."""
+    facts = {"cases": f"{fit.nobs:,.0f}", "log-likelihood": f"{fit.llf:.1f}"}
+    if np.isfinite(fit.aic):  # a network's parameters cannot be counted
+        count = len(fit.params) - len(getattr(fit, "fixed", ()))
+        bic = getattr(fit, "bic_llf", None) or fit.bic  # a GLM's own `bic` is from its deviance
+        facts |= {"parameters": str(count), "AIC": f"{fit.aic:.1f}", "BIC": f"{bic:.1f}"}
+    if not isinstance(fit, Fit):  # whose null model, in statsmodels, is another one
+        errors = DESCRIPTIONS.get(fit.cov_type, fit.cov_type.replace("nonrobust", "classical"))
+        return facts | {"errors": errors}
+    if fit.llf_is_held_out:
+        facts["log-likelihood, held out"] = facts.pop("log-likelihood")
+    if fit.sample and fit.sample.persons:
+        facts["persons"] = f"{fit.sample.persons:,}"
+    facts |= {"null log-likelihood": f"{fit.llnull:.1f}", "rho²": f"{fit.prsquared:.3f}"}
+    return facts | {"errors": fit.errors}
 
 
 def scoreboard(
@@ -186,7 +217,7 @@ def ratios(fit: Fit | pd.Series, ref: str) -> pd.Series:
     Returns
     -------
     pandas.Series
-        The ratios, without those of constants and lambdas.
+        The ratios, without those of constants, lambdas, correlations and class memberships.
 
     Raises
     ------
@@ -203,7 +234,7 @@ def ratios(fit: Fit | pd.Series, ref: str) -> pd.Series:
     """
     params = fit if isinstance(fit, pd.Series) else fit.params
     scaled = params / params.iloc[names.locate("coefficient", ref, params.index)]
-    return scaled[~scaled.index.str.startswith((f"{CONSTANT}:", "lambda:"))]
+    return scaled[~scaled.index.str.startswith((f"{CONSTANT}:", "lambda:", "corr:", "membership:"))]
 
 
 def ratio_error(fit: Fit | pd.Series, reference: Fit | pd.Series, ref: str = "Girl") -> float:

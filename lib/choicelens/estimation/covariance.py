@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from choicelens.data import ranks
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, require_one_of
 from choicelens.estimation.likelihood import Likelihood
@@ -50,6 +51,19 @@ class Variance(NamedTuple):
         """That of some of the estimates."""
         return Variance(self.matrix[np.ix_(places, places)], self.freedom[places])
 
+    def through(self, slopes: np.ndarray) -> "Variance":
+        """That of some functions of the estimates, given their (estimates, functions) slopes."""
+        return Variance(slopes.T @ self.matrix @ slopes, self.pooled_freedom(slopes))
+
+    def pooled_freedom(self, slopes: np.ndarray) -> np.ndarray:
+        """The degrees of freedom of some functions of the estimates.
+
+        Each is the harmonic mean of the estimates', weighted by the variance that they bring.
+        """
+        brought = self.matrix.diagonal()[:, None] * slopes**2 + np.finfo(float).tiny
+        with np.errstate(divide="ignore"):
+            return brought.sum(axis=0) / (1 / self.freedom[:, None] * brought).sum(axis=0)
+
     def plus(self, exact: np.ndarray) -> "Variance":
         """The sum with an exact covariance, which adds degrees of freedom (Satterthwaite 1946)."""
         total = self.matrix + exact
@@ -61,15 +75,20 @@ def covariance(
     kind: str, likelihood: Likelihood, theta: np.ndarray, information: np.ndarray, data: ChoiceData
 ) -> Variance:
     """The covariance of the estimates `theta`."""
-    bread = invert(information)
+    bread = invert(information, likelihood.free)
     if kind == "classical":
         return Variance.exact(bread)
     scores = likelihood.scores(theta)
-    if likelihood.persons is None:
+    if likelihood.persons is None and not data.layout.ranked:
         return sandwich(kind, scores, likelihood.chances(theta), bread, data)
+    cases = ranks.stages(data).cases
+    if likelihood.persons is None:  # the choices of one ranking are one observation
+        scores = np.array([np.bincount(cases, row) for row in scores])
+        return sandwich(kind, scores, np.ones(len(data)), bread, data)
     # Each person is one observation, for which their first case stands.
-    persons, first_cases = np.unique(likelihood.persons, return_index=True)
-    return sandwich(kind, scores[:, persons], np.ones(len(persons)), bread, data.take(first_cases))
+    persons, firsts = np.unique(likelihood.persons, return_index=True)
+    standing = data.take(cases[firsts])
+    return sandwich(kind, scores[:, persons], np.ones(len(persons)), bread, standing)
 
 
 def sandwich(
@@ -99,7 +118,8 @@ def sandwich(
     clusters, cases = np.count_nonzero(np.bincount(persons, weights)), weights.sum()
     if clusters < 2:
         raise ChoiceError("Clustered errors need two or more persons whose weight is above zero.")
-    small_sample = clusters / (clusters - 1) * (cases - 1) / max(cases - len(bread), 1)
+    estimated = np.count_nonzero(bread.diagonal())
+    small_sample = clusters / (clusters - 1) * (cases - 1) / max(cases - estimated, 1)
     damping *= squared_weights
     freedom = [_freedom(np.bincount(persons, damping * row**2)) for row in influences]
     usual = np.where(np.array(freedom) < AMPLE_FREEDOM, freedom, clusters - 1.0)
@@ -112,5 +132,7 @@ def _freedom(parts: np.ndarray) -> float:
     They are the effective number of parts, less one (Carter, Schnepel and Steigerwald 2017): G - 1
     for G equal persons, and fewer where some persons or some weights dominate.
     """
-    shares = parts / (parts.sum() or 1)
-    return max(1 / (shares @ shares or 1) - 1, 1.0)
+    if not parts.any():  # as for a fixed parameter
+        return np.inf
+    shares = parts / parts.sum()
+    return max(1 / (shares @ shares) - 1, 1.0)

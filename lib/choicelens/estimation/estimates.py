@@ -1,6 +1,7 @@
 """The estimates of a model, and the inference that needs nothing else."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from scipy.special import stdtr, stdtrit
 
 from choicelens.data import names
 from choicelens.errors import ChoiceError, IdentificationError, listing
-from choicelens.estimation.covariance import DESCRIPTIONS
+from choicelens.estimation.covariance import DESCRIPTIONS, Variance
+from choicelens.estimation.likelihood import central_differences
+
+SLOPE_STEP = 1e-4  # of the delta method's differences, in standard errors
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Estimates:
-    """The half of a `Fit` that concerns its coefficients. `Fit` describes the attributes."""
+    """The part of a `Fit` that concerns its coefficients. `Fit` describes the attributes."""
 
     params: pd.Series
     covariance: pd.DataFrame
@@ -23,6 +27,12 @@ class Estimates:
     llf: float
     llnull: float
     nobs: float
+    fixed: list[str] = field(default_factory=list)
+
+    @property
+    def df_model(self) -> int:
+        """The number of parameters that were estimated, and not fixed."""
+        return len(self.params) - len(self.fixed)
 
     @property
     def identified(self) -> pd.Series:
@@ -42,7 +52,7 @@ class Estimates:
     @property
     def tvalues(self) -> pd.Series:
         """Each estimate's distance from zero, or a lambda's from one, in standard errors."""
-        return (self.params - self._null) / self.bse
+        return (self.params - self._null) / self.bse.where(self.bse > 0)
 
     @property
     def _null(self) -> pd.Series:
@@ -60,7 +70,7 @@ class Estimates:
         distance = self.params - self._null
         lowest, highest = np.sort([distance, distance + self.allowance], axis=0)
         nearest = np.abs(np.clip(0, lowest, highest))
-        return 2 * stdtr(self.freedom.to_numpy(), -nearest / self.bse)
+        return 2 * stdtr(self.freedom.to_numpy(), -nearest / self.bse.where(self.bse > 0))
 
     @property
     def allowance(self) -> pd.Series:
@@ -70,12 +80,17 @@ class Estimates:
     @property
     def aic(self) -> float:
         """Akaike's information criterion."""
-        return 2 * len(self.params) - 2 * self.llf
+        return 2 * self.df_model - 2 * self.llf
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion."""
-        return float(np.log(self.nobs)) * len(self.params) - 2 * self.llf
+        return float(np.log(self.nobs)) * self.df_model - 2 * self.llf
+
+    @property
+    def prsquared(self) -> float:
+        """McFadden's rho², which is `1 - llf / llnull`."""
+        return 1 - self.llf / self.llnull
 
     def cov_params(self) -> pd.DataFrame:
         """Give the covariance of the estimates, as statsmodels does.
@@ -173,20 +188,25 @@ class Estimates:
     def _delta_method(
         self, values: pd.Series, slopes: np.ndarray, places: Any, alpha: float
     ) -> pd.DataFrame:
-        """Intervals for functions of some estimates, given their (estimates, functions) slopes.
-
-        A function's degrees of freedom are the harmonic mean of the estimates', each weighted by
-        the variance that it brings.
-        """
+        """Intervals for functions of some estimates, given their (estimates, functions) slopes."""
         covariance = self.covariance.iloc[places, places].to_numpy()
-        freedom = self.freedom.iloc[places].to_numpy()
         variances = ((covariance @ slopes) * slopes).sum(axis=0).clip(min=0)
-        brought = covariance.diagonal()[:, None] * slopes**2 + np.finfo(float).tiny
-        with np.errstate(divide="ignore"):
-            pooled = brought.sum(axis=0) / (1 / freedom[:, None] * brought).sum(axis=0)
-        return _intervals(values, pd.Series(np.sqrt(variances), values.index), pooled, alpha)
+        freedom = Variance(covariance, self.freedom.iloc[places].to_numpy()).pooled_freedom(slopes)
+        return _intervals(values, pd.Series(np.sqrt(variances), values.index), freedom, alpha)
 
-    def _require_identified(self, coefficients: pd.Index, purpose: str) -> None:
+    def _intervals_of(
+        self, function: Callable[[np.ndarray], np.ndarray], index: Any, alpha: float
+    ) -> pd.DataFrame:
+        """A function of all the estimates, with intervals that the allowances extend."""
+        theta, known = self.params.to_numpy(), self.identified.to_numpy()
+        slopes = central_differences(function, theta, SLOPE_STEP * self.bse.to_numpy())[known]
+        table = self._delta_method(pd.Series(function(theta), index), slopes, known, alpha)
+        shifts = self.allowance.to_numpy()[known, None] * slopes
+        table["lower"] += shifts.clip(max=0).sum(axis=0)
+        table["upper"] += shifts.clip(min=0).sum(axis=0)
+        return table
+
+    def _require_identified(self, coefficients: Iterable[str], purpose: str) -> None:
         if withheld := [name for name in coefficients if not self.identified[name]]:
             raise IdentificationError(
                 f"{purpose} needs {listing(withheld)}, which is not identified. See the summary."

@@ -1,11 +1,13 @@
 """The steps from a formula and a likelihood to a Fit, which every model takes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from choicelens.data import ranks
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
 from choicelens.estimation.covariance import Variance, choose_cov_type, covariance
@@ -47,20 +49,24 @@ class Setup:
         """The fit of some kind at a likelihood's maximum. `own` are that kind's further fields."""
         params = pd.Series(top.theta, likelihood.names)
         variance = self.variance_at(top, likelihood)
-        return kind(**self.fields(params, variance, top.derivatives.value), **own)
+        return kind(**self.fields(params, variance, top.derivatives.value, likelihood.fixed), **own)
 
-    def fields(self, params: pd.Series, variance: Variance, llf: float) -> dict[str, Any]:
+    def fields(
+        self, params: pd.Series, variance: Variance, llf: float, fixed: Iterable[str] = ()
+    ) -> dict[str, Any]:
         """The arguments that every kind of Fit takes."""
         data, index = self.data, pd.Index(params.index, dtype=str)
         if index.has_duplicates:
             raise ChoiceError(f"Two parameters are called `{index[index.duplicated()][0]}`.")
+        cases, _, available = ranks.stages(data)
         return {
             "params": params.set_axis(index),
             "covariance": pd.DataFrame(variance.matrix, index=index, columns=index),
             "freedom": pd.Series(variance.freedom, index=index, name="freedom"),
+            "fixed": [*fixed],
             "cov_type": self.cov_type,
             "llf": float(llf),
-            "llnull": float(-data.case_weights @ np.log(data.available.sum(axis=0))),
+            "llnull": float(-data.case_weights[cases] @ np.log(available.sum(axis=0))),
             "nobs": round(float(data.case_weights.sum()), 6),
             "specification": self.specification,
             "layout": data.layout,

@@ -1,13 +1,14 @@
 """What a model must say of its likelihood, so that it can be maximised and given errors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from choicelens.data import names, ranks
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, IdentificationError, listing
 from choicelens.formula.design import Design
@@ -51,17 +52,48 @@ class Likelihood(ABC):
     weights : ndarray, (cases,)
     persons : ndarray of int, (cases,), optional
         If they are given, the units are the persons, in the order of these codes.
+    fixed : mapping of str to float
+        The parameters that are held at a value. They keep their places in `theta`.
     """
+
+    # The search ends when Newton's step would gain and move less than these.
+    negligible_gain: ClassVar[float] = 1e-9  # in log-likelihood, when the weights average one
+    negligible_stride: ClassVar[float] = 1e-6  # in utility
 
     design: Design
     chosen: np.ndarray
     weights: np.ndarray
     persons: np.ndarray | None = field(default=None, kw_only=True)
+    fixed: Mapping[str, float] = field(default_factory=dict, kw_only=True)
 
     @classmethod
     def of(cls, design: Design, data: ChoiceData, **own_fields: Any) -> Self:
-        """The likelihood of the choices in some data."""
-        return cls(design, data.chosen_slots, data.case_weights, **own_fields)
+        """The likelihood of the choices in some data. A ranking is a series of choices."""
+        if not data.layout.ranked:
+            return cls(design, data.chosen_slots, data.case_weights, **own_fields)
+        cases, chosen, available = ranks.stages(data)
+        for name in ("persons", "offset"):
+            if own_fields.get(name) is not None:
+                own_fields[name] = own_fields[name][..., cases]
+        design = replace(design.take(cases), available=available)
+        return cls(design, chosen, data.case_weights[cases], **own_fields)
+
+    def holding(self, fixed: Mapping[str, float]) -> Self:
+        """The same likelihood, with some more parameters held. Their names may be in any case."""
+        spelt = {
+            self.names[names.locate("coefficient", name, self.names)]: value
+            for name, value in fixed.items()
+        }
+        return replace(self, fixed={**self.fixed, **spelt}) if spelt else self
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """(parameters,): which ones are estimated."""
+        return np.array([name not in self.fixed for name in self.names], bool)
+
+    def with_fixed(self, theta: np.ndarray) -> np.ndarray:
+        """Some parameters, with the fixed ones at their values."""
+        return np.array([self.fixed.get(*pair) for pair in zip(self.names, theta, strict=True)])
 
     @property
     def names(self) -> list[str]:
@@ -136,7 +168,7 @@ class Likelihood(ABC):
         scores = self.scores(theta) * np.sqrt(self.unit_weights)
         units = np.outer(self._scales, self._scales) / self.unit_weights.sum()
         for matrix in (information, scores @ scores.T):
-            curvatures, directions = np.linalg.eigh(matrix * units)
+            curvatures, directions = np.linalg.eigh(among_free(matrix * units, self.free))
             if curvatures[0] < -LEAST_CURVATURE:
                 return
             if curvatures[0] < LEAST_CURVATURE:
@@ -154,9 +186,21 @@ class Likelihood(ABC):
         return 1 / np.where(usual > LEAST_SLOPE, usual, 1.0)
 
 
+def among_free(information: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """An information matrix in which each fixed parameter stands apart, with a curvature of one."""
+    return np.where(np.outer(free, free), information, np.eye(len(free)))
+
+
 def central_differences(
     function: Callable[[np.ndarray], np.ndarray], at: np.ndarray, steps: np.ndarray
 ) -> np.ndarray:
-    """(arguments, values): the slopes of a function from one vector to another."""
-    rises = [function(at + step) - function(at - step) for step in np.diag(steps)]
-    return np.array(rises) / (2 * steps[:, None])
+    """(arguments, values): the slopes of a function from one vector to another.
+
+    An argument whose step is not positive, as that of a fixed parameter, gets slopes of zero.
+    """
+    moving = steps > 0
+    rises = [function(at + step) - function(at - step) for step in np.diag(steps)[moving]]
+    slopes = np.zeros((len(at), len(rises[0] if rises else function(at))))
+    if rises:
+        slopes[moving] = np.array(rises) / (2 * steps[moving, None])
+    return slopes

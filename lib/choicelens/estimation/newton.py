@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from choicelens.errors import ConvergenceError, listing
-from choicelens.estimation.likelihood import Derivatives, Likelihood
+from choicelens.estimation.likelihood import Derivatives, Likelihood, among_free
 
 MAX_ITERATIONS = 100
 MOST_HALVINGS = 60  # of a step, after which it is below float64's precision
-NEGLIGIBLE_GAIN = 1e-9  # in log-likelihood, when the weights average one
-NEGLIGIBLE_STRIDE = 1e-6  # in utility
-LONG_STRIDE = 0.1
+LONG_STRIDE = 0.1  # in utility
+LONGEST_STRIDE = 2.0  # of a climb, where the surface may be far from a parabola
 MOST_IDLE_STRIDES = 3  # long ones that gain nothing
 # An eigenvalue of the information, scaled to a unit diagonal, that rounding cannot explain.
 SADDLE_BELOW = -1e-5
@@ -48,26 +47,26 @@ def maximise(
     IdentificationError
         If the likelihood is flat in some direction, or rises for ever.
     """
-    theta = start
-    point = likelihood.derivatives(start) if at_start is None else at_start
-    negligible = NEGLIGIBLE_GAIN * likelihood.weights.mean()
+    theta, free = likelihood.with_fixed(start), likelihood.free
+    point = likelihood.derivatives(theta) if at_start is None else at_start
+    negligible = likelihood.negligible_gain * likelihood.weights.mean()
     idle_strides = 0
     for _ in range(max_iterations):
-        step = newton_step(point)
+        step = newton_step(point, free)
         if step @ point.gradient < negligible:
             likelihood.check_maximum(theta + step, point.information)
             # Near a maximum the steps shrink with the gains. Under separation the gains vanish
             # while each step still moves some utility by about one.
             stride = likelihood.stride(step)
-            if stride < NEGLIGIBLE_STRIDE:
-                _check_curvature(likelihood.names, point.information)
+            if stride < likelihood.negligible_stride:
+                _check_curvature(likelihood.names, among_free(point.information, free))
                 return Maximum(theta + step, point)
             if stride > LONG_STRIDE:
                 idle_strides += 1
             if idle_strides == MOST_IDLE_STRIDES:
                 raise likelihood.runaway_error(step)
         theta, point = _line_search(likelihood, theta, point, step)
-    gains = np.abs(newton_step(point) * point.gradient)
+    gains = np.abs(newton_step(point, free) * point.gradient)
     raise ConvergenceError(
         f"The likelihood did not converge in {max_iterations} iterations, so there is no result. "
         f"`{likelihood.names[gains.argmax()]}` was still moving: look for extreme values "
@@ -75,13 +74,41 @@ def maximise(
     )
 
 
-def newton_step(point: Derivatives) -> np.ndarray:
+def climb(
+    likelihood: Likelihood, start: np.ndarray, least_gain: float, most_steps: int = MAX_ITERATIONS
+) -> Maximum:
+    """Go uphill until a step promises less than `least_gain`, and judge nothing.
+
+    This prepares a start for `maximise`. The derivatives returned are those before the last step.
+    """
+    theta = likelihood.with_fixed(start)
+    point, longest = likelihood.derivatives(theta), LONGEST_STRIDE
+    for _ in range(most_steps):
+        step = newton_step(point, likelihood.free)
+        gain, stride = step @ point.gradient, likelihood.stride(step)
+        step *= longest / max(stride, longest)
+        if gain < least_gain * likelihood.weights.mean():
+            return Maximum(theta + step, point)
+        trial = likelihood.derivatives(theta + step)
+        if trial.value > point.value:
+            theta, point, longest = theta + step, trial, min(2 * longest, LONGEST_STRIDE)
+        elif (longest := min(stride, longest) / 4) < likelihood.negligible_stride:
+            break
+    return Maximum(theta, point)
+
+
+def newton_step(point: Derivatives, free: np.ndarray) -> np.ndarray:
     """The step to the top of the local parabola; uphill too where the surface is not concave."""
-    return invert(point.information) @ point.gradient
+    return invert(point.information, free) @ point.gradient
 
 
-def invert(information: np.ndarray) -> np.ndarray:
-    """The inverse of an information matrix, with any negative curvature taken as positive."""
+def invert(information: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
+    """The inverse of an information matrix, with any negative curvature taken as positive.
+
+    If only some parameters are `free`, the rows and columns of the others are zero.
+    """
+    if free is not None and not free.all():
+        return invert(among_free(information, free)) * np.outer(free, free)
     curvatures, directions, scale = scaled_curvatures(information)
     return (directions / np.maximum(np.abs(curvatures), 1e-15)) @ directions.T / scale
 

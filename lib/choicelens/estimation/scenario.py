@@ -7,7 +7,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from choicelens.data import arguments, names
 from choicelens.data.choice_data import ChoiceData
@@ -16,13 +15,6 @@ from choicelens.formula.design import CONSTANT
 from choicelens.formula.specification import Specification
 
 ByAlt = Mapping[Any, Any] | None  # something for each of some alternatives
-
-
-def by_name(option: str, given: Any) -> dict[Any, Any]:
-    """An option that maps alternatives to something, as a dict."""
-    if given is not None and not isinstance(given, Mapping | pd.Series):
-        raise ChoiceError(f"`{option}` must be a mapping, with an alternative's name as each key.")
-    return {} if given is None else dict(given)
 
 
 class Scenario:

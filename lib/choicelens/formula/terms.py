@@ -145,3 +145,8 @@ def _term(term: Any) -> Term:
         raise ChoiceError(f"To compute `{term}` in a formula, wrap it: `I(2 * cost)`.")
     factors = zip(term.factors, kinds, strict=True)
     return tuple(Expression(factor.expr, is_column=kind == "lookup") for factor, kind in factors)
+
+
+def has_factor(coefficient: str, factor: str) -> bool:
+    """Whether a name such as `brand[b]:price:bus` has a factor such as `brand` or `price`."""
+    return any(f":{factor}{end}" in f":{coefficient}:" for end in ":[")

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from choicelens.data import names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, IdentificationError, listing
 from choicelens.estimation.effects import Response
-from choicelens.estimation.fit import Fit, NewData, Predictor
+from choicelens.estimation.fit import Fit
+from choicelens.estimation.forecasts import NewData, Predictor
 from choicelens.estimation.report import Report
 from choicelens.estimation.sample import Input
 from choicelens.estimation.scenario import Scenario
@@ -239,12 +239,7 @@ class HybridFit(Fit):
     def _response(self, column: str, new: NewData) -> tuple[Input, Response]:
         facts, response = super()._response(column, new)
         # Moving one of the network's inputs alone pulls it apart from whatever it gives away.
-        needed = self.params.index
-        if not response.through_network:
-            uses = Formula.parse(self.specification.formula).uses_of(column)
-            factors = [factor for term, _ in uses for factor in term]
-            texts = {factor.text for factor in factors if names.among(column, factor.columns)}
-            needed = needed[[any(_has_factor(name, text) for text in texts) for name in needed]]
+        needed = self._coefficients if response.through_network else self._coefficients_of(column)
         self._require_identified(needed, f"The response to `{column}`")
         return facts, response
 
@@ -314,8 +309,3 @@ class HybridFit(Fit):
             _utility=replace(utility, beta=beta, constants=constants),
         )
         return replace(fit, refitted=refitted)
-
-
-def _has_factor(coefficient: str, factor: str) -> bool:
-    """Whether a name such as `brand[b]:price:bus` has a factor such as `brand` or `price`."""
-    return any(f":{factor}{end}" in f":{coefficient}:" for end in ":[")

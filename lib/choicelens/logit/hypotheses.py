@@ -23,7 +23,8 @@ from choicelens.logit.mnl import estimate
 def lr_test(restricted: Fit, full: Fit) -> pd.Series:
     """Test a model against one that contains it, by the ratio of their likelihoods.
 
-    It assumes independent, unweighted or frequency-weighted cases.
+    It assumes independent, unweighted or frequency-weighted cases. It is conservative for a spread
+    of zero, which lies at the edge of what a spread can be.
 
     Parameters
     ----------
@@ -39,7 +40,7 @@ def lr_test(restricted: Fit, full: Fit) -> pd.Series:
     ------
     ChoiceError
         If the cases differ, neither model is a special case of the other, or a fit has a network
-        or errors that are not classical.
+        or errors that are not classical. Also if the numbers of latent classes differ.
 
     Examples
     --------
@@ -48,16 +49,18 @@ def lr_test(restricted: Fit, full: Fit) -> pd.Series:
     >>> cl.lr_test(cl.mnl("cost", trips), cl.mnl("cost | income", trips)).round(1).to_dict()
     {'statistic': 37.8, 'df': 3.0, 'pvalue': 0.0}
     """
-    restricted, full = sorted((restricted, full), key=lambda fit: len(fit.params))
+    restricted, full = sorted((restricted, full), key=lambda fit: fit.df_model)
     for fit in (restricted, full):
         _require_exact_likelihood(fit, "A likelihood-ratio test")
+    _require_same_heterogeneity(restricted, full)
     if not _same_sample(restricted, full):
         raise ChoiceError(
             "A likelihood-ratio test needs two fits of the same cases, with the same choices and "
             "values."
         )
-    df, statistic = len(full.params) - len(restricted.params), 2 * (full.llf - restricted.llf)
+    df, statistic = full.df_model - restricted.df_model, 2 * (full.llf - restricted.llf)
     foreign = _variables_beyond(full, restricted) + _nests_beyond(full, restricted)
+    foreign += _values_beyond(full, restricted)
     if df == 0 or foreign or statistic < -1e-6:
         detail = f": the larger lacks {listing(foreign)}" if foreign else ""
         if foreign and (full.data is None or restricted.data is None):
@@ -101,6 +104,8 @@ def hausman_mcfadden(fit: Fit, without: Sequence[Any] | Any) -> pd.Series:
     """
     if type(fit) is not Fit or fit.data is None:
         raise ChoiceError("The Hausman-McFadden test needs a fit of `mnl` that still has its data.")
+    if fit.fixed or fit.layout.ranked:
+        raise ChoiceError("The Hausman-McFadden test takes no fixed coefficients, and no rankings.")
     _require_exact_likelihood(fit, "The Hausman-McFadden test")
     data, left_out = fit.data, arguments.one_or_several(without)
 
@@ -154,6 +159,30 @@ def _require_exact_likelihood(fit: Fit, test: str) -> None:
         )
 
 
+def _require_same_heterogeneity(restricted: Fit, full: Fit) -> None:
+    """Refuse mixtures of which one is no regular special case of the other."""
+    if getattr(restricted, "classes", 1) != getattr(full, "classes", 1):
+        raise ChoiceError(
+            "The likelihood ratio of two numbers of classes is not chi-squared. Compare their "
+            "`bic`, as `cl.class_table` does."
+        )
+    ours, theirs = (getattr(fit, "random", {}) for fit in (restricted, full))
+    forms = {
+        (getattr(fit, "money", None), getattr(fit, "panel", None)) for fit in (restricted, full)
+    }
+    if ours and (len(forms) > 1 or not ours.items() <= theirs.items()):
+        raise ChoiceError(
+            "Neither model's tastes are a special case of the other's. Compare `aic`."
+        )
+
+
+def _values_beyond(full: Fit, restricted: Fit) -> list[str]:
+    """What the full model fixes, and the restricted one does not hold at the same value."""
+    held = full._null.to_dict() | restricted.params.to_dict()  # it lacks a parameter at its null
+    held |= dict.fromkeys(restricted.params.index.difference(restricted.fixed))
+    return [f"another value of {name}" for name in full.fixed if held[name] != full.params[name]]
+
+
 def _same_sample(one: Fit, other: Fit) -> bool:
     if one.nobs != other.nobs or not np.isclose(one.llnull, other.llnull):
         return False
@@ -176,6 +205,7 @@ def _nests_beyond(full: Fit, restricted: Fit) -> list[str]:
 def _variables_beyond(full: Fit, restricted: Fit) -> list[str]:
     """The restricted model's coefficients whose variables the full one's cannot add up to."""
     known = set(map(names.spelling, full.params.index))
+    known |= set(map(names.spelling, full._coefficients))  # which classes may each have
     ours = [name for name in restricted.params.index if not name.startswith("lambda:")]
     foreign = [name for name in ours if names.spelling(name) not in known]
     if full.data is None or restricted.data is None:

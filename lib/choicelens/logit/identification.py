@@ -26,7 +26,8 @@ def check_alternatives(likelihood: Likelihood) -> None:
     choices = likelihood.of_chosen(design.alt_codes)
     times = np.bincount(choices, likelihood.weights, len(design.alts))
     having = design.owners.get(CONSTANT, range(len(times))) if CONSTANT in design.chooser else []
-    if never := [design.alts[j] for j in having if not times[j]]:
+    never = [design.alts[j] for j in having if not times[j]]
+    if never := [alt for alt in never if f"{CONSTANT}:{alt}" not in likelihood.fixed]:
         raise IdentificationError(
             f"Nobody chose {listing(never)}: an alternative that is never chosen has no finite "
             f"constant. Drop it with `data.without({never[0]!r})`, or fit no constants: `... | 0`."
@@ -68,7 +69,7 @@ def separation_error(likelihood: Likelihood, direction: np.ndarray) -> Identific
     alone, reach = [], []
     for name, axis, step in zip(names, np.eye(len(names)), direction, strict=False):
         gains = margins(likelihood, axis)
-        if gains.min() >= 0 or gains.max() <= 0:
+        if (gains.min() >= 0 or gains.max() <= 0) and name not in likelihood.fixed:
             alone.append(name)
         reach.append(abs(step) * np.abs(gains).max())
     together = [name for name, size in zip(names, reach, strict=True) if size > 0.02 * max(reach)]

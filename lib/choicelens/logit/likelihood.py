@@ -1,6 +1,6 @@
 """The multinomial logit's log-likelihood and its derivatives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -24,7 +24,8 @@ class LogitLikelihood(Likelihood):
     def take(self, cases: np.ndarray) -> Self:
         """The likelihood of the cases at these positions."""
         offset = None if self.offset is None else self.offset[:, cases]
-        return type(self)(self.design.take(cases), self.chosen[cases], self.weights[cases], offset)
+        design, chosen, weights = self.design.take(cases), self.chosen[cases], self.weights[cases]
+        return replace(self, design=design, chosen=chosen, weights=weights, offset=offset)
 
     def derivatives(self, beta: np.ndarray) -> Derivatives:
         value, gradient, information = 0.0, np.zeros(len(beta)), np.zeros((len(beta), len(beta)))

@@ -1,14 +1,17 @@
 """The multinomial logit."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from choicelens.data.arguments import fixed_values
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError
 from choicelens.estimation.covariance import CovType
 from choicelens.estimation.fit import Fit
 from choicelens.estimation.fitting import set_up
+from choicelens.estimation.likelihood import among_free
 from choicelens.estimation.newton import MAX_ITERATIONS, Maximum, maximise
 from choicelens.logit.identification import check_alternatives, check_rank
 from choicelens.logit.likelihood import LogitLikelihood
@@ -22,6 +25,7 @@ def mnl(
     data: ChoiceData,
     base: Any = None,
     *,
+    fixed: Mapping[str, float] | None = None,
     cov: CovType | None = None,
     max_iterations: int = MAX_ITERATIONS,
 ) -> Fit:
@@ -37,6 +41,8 @@ def mnl(
     base : alternative, optional
         The one whose constant and chooser's coefficients are zero. By default it is the first in
         sorted order.
+    fixed : mapping of str to float, optional
+        Coefficients to hold at a value, such as `{"cost": -1}`.
     cov : {"classical", "robust", "cluster"}, optional
         The kind of standard errors. By default they are clustered if the data have persons,
         robust if they have sampling weights, and otherwise classical.
@@ -65,7 +71,7 @@ def mnl(
     {'cost': 0.001, 'wait': -0.098, 'income:train': -0.064}
     """
     setup = set_up(formula, data, base, cov)
-    likelihood = LogitLikelihood.of(setup.design, setup.data)
+    likelihood = LogitLikelihood.of(setup.design, setup.data).holding(fixed_values(fixed))
     return setup.fit_at(estimate(likelihood, max_iterations), likelihood, Fit)
 
 
@@ -78,7 +84,9 @@ def estimate(likelihood: LogitLikelihood, max_iterations: int = MAX_ITERATIONS) 
     if start is not None:
         return maximise(likelihood, start, max_iterations)
     at_start = likelihood.derivatives(likelihood.start)
-    check_rank(likelihood, at_start.information)
+    check_rank(likelihood, among_free(at_start.information, likelihood.free))
+    if any(likelihood.fixed.values()):  # the search then starts elsewhere
+        return maximise(likelihood, likelihood.start, max_iterations)
     return maximise(likelihood, likelihood.start, max_iterations, at_start=at_start)
 
 

@@ -8,18 +8,21 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from choicelens.data import arguments, names
+from choicelens.data import arguments, names, ranks
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, ConvergenceError, IdentificationError, listing
 from choicelens.estimation import fitting, newton
 from choicelens.estimation.covariance import CovType
-from choicelens.estimation.fit import Fit, Kernel
+from choicelens.estimation.fit import Fit
+from choicelens.estimation.forecasts import Kernel, Predictor
 from choicelens.estimation.scenario import Scenario
 from choicelens.estimation.storage import Stored
 from choicelens.logit.likelihood import LogitLikelihood
 from choicelens.logit.mnl import estimate
 from choicelens.logit.nested_likelihood import NestedLikelihood
 from choicelens.logit.nesting import Nesting
+
+SHARED = "lambda:shared"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -32,6 +35,8 @@ class NestedFit(Fit):
     ----------
     nests : dict of str to list
         The members of each nest that has two or more.
+    shared : bool
+        Whether they have one lambda between them, `lambda:shared`.
 
     Examples
     --------
@@ -46,9 +51,19 @@ class NestedFit(Fit):
     _separable = True
 
     nests: dict[str, list[Any]]
+    shared: bool = False
+
+    @property
+    def _lambdas(self) -> list[str]:
+        """The name of each nest's lambda."""
+        return _lambda_names(self.nests, shared=self.shared)
+
+    @property
+    def _coefficients(self) -> list[str]:
+        return [name for name in self.params.index if name not in self._lambdas]
 
     def _notes(self) -> list[str]:
-        lambdas = self.params.iloc[-len(self.nests) :]
+        lambdas = self.params.iloc[len(self._coefficients) :]
         notes = ["A lambda of 1 is the multinomial logit; below 1, a nest's members are alike."]
         if (lambdas > 1).any():
             notes.append(
@@ -59,14 +74,24 @@ class NestedFit(Fit):
 
     @property
     def _null(self) -> pd.Series:
-        return super()._null.mask(self.params.index.isin(_lambda_names(self.nests)), 1.0)
+        return super()._null.mask(self.params.index.isin(self._lambdas), 1.0)
 
-    def _kernel(self, scenario: Scenario) -> Kernel:
+    def _nesting(self, scenario: Scenario) -> tuple[Nesting, Predictor]:
+        """A scenario's nests, and the function from the estimates to their lambdas."""
         data, fitted = scenario.data, self.specification.alts
         nest_of = np.append(_nest_of(self.nests, fitted), len(self.nests))  # a new one stands alone
         nesting = Nesting.of(data.available, nest_of[scenario.models(fitted)][data.alt_codes])
-        lambdas = slice(-len(self.nests), None)
-        return lambda values, theta: nesting.log_probabilities(values, np.append(theta[lambdas], 1))
+        places = self.params.index.get_indexer(self._lambdas)
+        return nesting, lambda theta: np.append(theta[places], 1)
+
+    def _kernel(self, scenario: Scenario) -> Kernel:
+        nesting, lambdas = self._nesting(scenario)
+        return lambda utilities, theta: nesting.log_probabilities(utilities, lambdas(theta))
+
+    def _logsums(self, scenario: Scenario) -> Predictor:
+        (nesting, lambdas), utilities = self._nesting(scenario), self._utilities(scenario)
+        cells = (nesting.slots, nesting.cases)
+        return lambda theta: nesting.levels(utilities(theta)[cells], lambdas(theta)).logsums
 
     @classmethod
     def _restored(cls, stored: Stored, device: str | None) -> Self:
@@ -75,7 +100,7 @@ class NestedFit(Fit):
         members = [alt for nest in fit.nests.values() for alt in nest]
         whole = all(len(nest) > 1 for nest in fit.nests.values())
         distinct = len({*members} & {*fit.specification.alts}) == len(members)
-        if not (fit.nests and whole and distinct and lambdas == _lambda_names(fit.nests)):
+        if not (fit.nests and whole and distinct and lambdas == [*dict.fromkeys(fit._lambdas)]):
             raise ValueError("its nests do not match its lambdas and alternatives")
         return fit
 
@@ -86,6 +111,8 @@ def nested(
     nests: Mapping[str, Sequence[Any]],
     base: Any = None,
     *,
+    shared: bool = False,
+    fixed: Mapping[str, float] | None = None,
     cov: CovType | None = None,
     max_iterations: int = newton.MAX_ITERATIONS,
 ) -> NestedFit:
@@ -105,6 +132,10 @@ def nested(
     base : alternative, optional
         The one whose constant and chooser's coefficients are zero. By default it is the first in
         sorted order.
+    shared : bool, default False
+        Give all the nests one lambda, `lambda:shared`.
+    fixed : mapping of str to float, optional
+        Parameters to hold at a value, such as `{"cost": -1}` or `{"lambda:public": 0.5}`.
     cov : {"classical", "robust", "cluster"}, optional
         The kind of standard errors. By default they are clustered if the data have persons,
         robust if they have sampling weights, and otherwise classical.
@@ -123,7 +154,7 @@ def nested(
     ConvergenceError
         If a lambda runs to zero or infinity, or the maximum is not reached.
     ChoiceError
-        If no nest has two members, an alternative is in two, or as in `mnl`.
+        If no nest has two members, an alternative is in two, the data are rankings, or as in `mnl`.
 
     Examples
     --------
@@ -135,10 +166,15 @@ def nested(
     """
     setup = fitting.set_up(formula, data, base, cov)
     design, data = setup.design, setup.data
-    nests = _checked(nests, data)
-    nest_of, lambdas = _nest_of(nests, data.alts), _lambda_names(nests)
-    likelihood = NestedLikelihood.of(design, data, nest_of=nest_of, lambda_names=lambdas)
-    start = np.append(estimate(LogitLikelihood.of(design, data)).theta, np.ones(len(nests)))
+    ranks.refuse(data, "A nested logit")
+    nests, shared = _checked(nests, data), arguments.flag("shared", shared)
+    nest_of, lambdas = _nest_of(nests, data.alts), _lambda_names(nests, shared=shared)
+    likelihood = NestedLikelihood.of(design, data, nest_of=nest_of, lambdas=lambdas)
+    likelihood = likelihood.holding(arguments.fixed_values(fixed))
+    if wrong := [name for name in lambdas if likelihood.fixed.get(name, 1) <= 0]:
+        raise ChoiceError(f"`{wrong[0]}` must be fixed above zero.")
+    plain = estimate(LogitLikelihood.of(design, data, fixed=likelihood.fixed)).theta
+    start = likelihood.with_fixed(np.append(plain, np.ones(len(set(lambdas)))))
     _check_lambdas(likelihood, start)
     try:
         maximum = newton.maximise(likelihood, start, max_iterations)
@@ -148,7 +184,7 @@ def nested(
             f"{listing(nests)} runs to zero or infinity, or `max_iterations` is too low. Try other "
             "nests, or `mnl`."
         ) from error
-    return setup.fit_at(maximum, likelihood, NestedFit, nests=nests)
+    return setup.fit_at(maximum, likelihood, NestedFit, nests=nests, shared=shared)
 
 
 def _checked(nests: Mapping[str, Sequence[Any]], data: ChoiceData) -> dict[str, list[Any]]:
@@ -174,19 +210,20 @@ def _check_lambdas(likelihood: NestedLikelihood, start: np.ndarray) -> None:
     """Refuse a lambda whose effect on every case the other coefficients can imitate."""
     scores = likelihood.scores(start) * np.sqrt(likelihood.weights)
     size = len(likelihood.design.names)
-    linear = scores[:size].T / np.linalg.norm(scores[:size], axis=1)
+    of_beta = scores[:size][likelihood.free[:size]]
+    linear = of_beta.T / np.linalg.norm(of_beta, axis=1)
     of_lambdas = scores[size:].T
     left = of_lambdas - linear @ np.linalg.lstsq(linear, of_lambdas)[0]
-    for name, own in zip(likelihood.lambda_names, left.T, strict=True):
-        if own @ own <= 1e-14 * likelihood.weights.sum():
+    for name, own in zip(likelihood.names[size:], left.T, strict=True):
+        if own @ own <= 1e-14 * likelihood.weights.sum() and name not in likelihood.fixed:
             raise IdentificationError(
                 f"`{name}` is not identified. A nest needs cases that offer two of its members and "
                 "something outside it, and a variable that differs between those cases."
             )
 
 
-def _lambda_names(nests: Mapping[str, Any]) -> list[str]:
-    return [f"lambda:{name}" for name in nests]
+def _lambda_names(nests: Mapping[str, Any], *, shared: bool) -> list[str]:
+    return [SHARED if shared else f"lambda:{name}" for name in nests]
 
 
 def _nest_of(nests: Mapping[str, Any], alts: Sequence[Any]) -> np.ndarray:

@@ -10,6 +10,7 @@ nest m, is then
 where x_m is the mean of x under q. The information is a sum of variances within and between nests.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from choicelens.errors import ConvergenceError
-from choicelens.estimation.likelihood import Derivatives
+from choicelens.estimation.likelihood import Derivatives, among_free
 from choicelens.estimation.newton import scaled_curvatures
 from choicelens.formula.blocks import dense
 from choicelens.logit.likelihood import LogitLikelihood
@@ -46,15 +47,26 @@ class NestedLikelihood(LogitLikelihood):
     ----------
     nest_of : ndarray of int, (alternatives,)
         Those that stand alone share a last nest, whose lambda is one.
-    lambda_names : list of str
+    lambdas : list of str
+        The name of each other nest's lambda. Nests whose names are equal share one.
     """
 
     nest_of: np.ndarray = field(kw_only=True)
-    lambda_names: list[str] = field(kw_only=True)
+    lambdas: list[str] = field(kw_only=True)
 
     @property
     def names(self) -> list[str]:
-        return [*self.design.names, *self.lambda_names]
+        return [*self.design.names, *dict.fromkeys(self.lambdas)]
+
+    @cached_property
+    def _ties(self) -> np.ndarray:
+        """The 0/1 matrix from the parameters to beta and each nest's lambda, the last as zero."""
+        every = [*self.design.names, *self.lambdas, None]
+        return np.equal.outer(np.array(every, object), self.names).astype(float)
+
+    def _points(self, theta: np.ndarray) -> Iterator[tuple[_Run, "_Point"]]:
+        untied = np.append(self._ties[:-1] @ theta, 1.0)
+        return ((run, _Point(run, untied)) for run in self._runs)
 
     @cached_property
     def _runs(self) -> list[_Run]:
@@ -69,22 +81,22 @@ class NestedLikelihood(LogitLikelihood):
         return runs
 
     def derivatives(self, theta: np.ndarray) -> Derivatives:
-        size = len(theta) + 1  # with the lambda of those that stand alone, which is then cut off
+        ties, size = self._ties, len(self._ties)
         value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
         if theta[len(self.design.names) :].min() <= 0:
-            return Derivatives(-np.inf, gradient[:-1], information[:-1, :-1])
-        for run in self._runs:
-            point, weights = _Point(run, theta), self.weights[run.cases]
+            return Derivatives(-np.inf, gradient @ ties, ties.T @ information @ ties)
+        for run, point in self._points(theta):
+            weights = self.weights[run.cases]
             value += weights @ point.log_likelihoods
             gradient += weights @ point.scores()
             information += point.information(weights)
-        return Derivatives(value, gradient[:-1], information[:-1, :-1])
+        return Derivatives(value, gradient @ ties, ties.T @ information @ ties)
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
-        return np.hstack([_Point(run, theta).scores()[:, :-1].T for run in self._runs])
+        return np.hstack([(point.scores() @ self._ties).T for _, point in self._points(theta)])
 
     def log_likelihoods(self, theta: np.ndarray) -> np.ndarray:
-        return np.hstack([_Point(run, theta).log_likelihoods for run in self._runs])
+        return np.hstack([point.log_likelihoods for _, point in self._points(theta)])
 
     def chances(self, theta: np.ndarray) -> np.ndarray:
         """The plain logit's, which are near enough to weigh the cases by."""
@@ -96,8 +108,8 @@ class NestedLikelihood(LogitLikelihood):
         lambdas = theta[first:]
         precisions = lambdas * np.sqrt(np.abs(information.diagonal()[first:]))
         extreme = (lambdas != lambdas.clip(*LAMBDA_RANGE)) | (precisions < LEAST_LAMBDA_PRECISION)
-        curvatures, _, _ = scaled_curvatures(information)
-        if extreme.any() or curvatures[0] < FLAT_BELOW:
+        curvatures, _, _ = scaled_curvatures(among_free(information, self.free))
+        if (extreme & self.free[first:]).any() or curvatures[0] < FLAT_BELOW:
             raise ConvergenceError("The likelihood is flat in a lambda.")
 
 
@@ -106,9 +118,9 @@ class _Point:
 
     def __init__(self, run: _Run, theta: np.ndarray) -> None:
         _, nesting, self.x, self.picked = run
-        beta, lambdas = np.split(np.append(theta, 1.0), [self.x.shape[1]])
+        beta, lambdas = np.split(theta, [self.x.shape[1]])
         self.nesting, self.nests, groups = nesting, len(lambdas), nesting.groups
-        log_q, log_p, self.scale = nesting.levels(self.x @ beta, lambdas)
+        log_q, log_p, self.scale, _ = nesting.levels(self.x @ beta, lambdas)
         self.chosen = groups[self.picked]  # each case's chosen group
         self.log_likelihoods = log_q[self.picked] + log_p[self.chosen]
         self.q, self.p = np.exp(log_q), np.exp(log_p)

@@ -14,6 +14,7 @@ class Levels(NamedTuple):
     within: np.ndarray  # (cells,): of each alternative, given its nest
     nests: np.ndarray  # (groups,): of each nest
     lambdas: np.ndarray  # (groups,)
+    logsums: np.ndarray  # (cases,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +51,8 @@ class Nesting:
         lambdas = lambdas[self.group_nests]
         scaled = utilities / lambdas[self.groups]
         within, log_sums = _log_shares(scaled, self.groups, self._starts[0])
-        nests, _ = _log_shares(lambdas * log_sums, self.group_cases, self._starts[1])
-        return Levels(within, nests, lambdas)
+        nests, of_cases = _log_shares(lambdas * log_sums, self.group_cases, self._starts[1])
+        return Levels(within, nests, lambdas, of_cases)
 
     @cached_property
     def _starts(self) -> list[np.ndarray]:
@@ -60,7 +61,7 @@ class Nesting:
 
     def log_probabilities(self, utilities: np.ndarray, lambdas: np.ndarray) -> np.ndarray:
         """From (slots, cases) utilities to log-probabilities, minus infinity where unavailable."""
-        within, nests, _ = self.levels(utilities[self.slots, self.cases], lambdas)
+        within, nests, *_ = self.levels(utilities[self.slots, self.cases], lambdas)
         log_p = np.full(utilities.shape, -np.inf)
         log_p[self.slots, self.cases] = within + nests[self.groups]
         return log_p
