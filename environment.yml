@@ -43,6 +43,7 @@ dependencies:
   - seaborn>=0.13
   - sphinx>=8.1
   - statsmodels>=0.14.6
+  - threadpoolctl>=3.5
   - timm>=1.0.26
   - torchvision>=0.24
   - tqdm>=4.66

@@ -26,6 +26,11 @@ from .hybrid.fit import HybridFit as HybridFit
 from .hybrid.lmnl import lmnl as lmnl
 from .logit.hypotheses import hausman_mcfadden as hausman_mcfadden
 from .logit.hypotheses import lr_test as lr_test
+from .logit.latent.fit import LatentClassFit as LatentClassFit
+from .logit.latent.model import class_table as class_table
+from .logit.latent.model import latent_class as latent_class
+from .logit.mixed.fit import MixedFit as MixedFit
+from .logit.mixed.model import mixed as mixed
 from .logit.mnl import mnl as mnl
 from .logit.nested import NestedFit as NestedFit
 from .logit.nested import nested as nested

@@ -136,7 +136,12 @@ class Estimates:
         table = _intervals(self.params, self.bse, self.freedom, alpha)
         allowance = self.allowance.to_numpy()
         extensions = np.column_stack([allowance.clip(max=0), allowance.clip(min=0)])
-        return table[["lower", "upper"]] + extensions
+        return (table[["lower", "upper"]] + extensions).clip(*self._limits, axis=0)
+
+    @property
+    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and the highest value that each parameter can have."""
+        return np.full(len(self.params), -np.inf), np.full(len(self.params), np.inf)
 
     def ratio(self, numerator: str, denominator: str, *, alpha: float = 0.05) -> pd.Series:
         """Divide one coefficient by another, as for a value of time, with a delta-method interval.

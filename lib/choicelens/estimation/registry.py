@@ -12,6 +12,9 @@ from choicelens.errors import ChoiceError
 CLASSES = {
     "mnl": "choicelens.estimation.fit:Fit",
     "nested": "choicelens.logit.nested:NestedFit",
+    "mixed": "choicelens.logit.mixed.fit:MixedFit",
+    "latent class": "choicelens.logit.latent.fit:LatentClassFit",
+    "mixed lmnl": "choicelens.hybrid.mixed_fit:MixedHybridFit",
     "lmnl": "choicelens.hybrid.fit:HybridFit",
     # The parts of an L-MNL's utility.
     "networks": "choicelens.hybrid.network_term:NetworkTerm",

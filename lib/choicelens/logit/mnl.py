@@ -90,6 +90,12 @@ def estimate(likelihood: LogitLikelihood, max_iterations: int = MAX_ITERATIONS) 
     return maximise(likelihood, likelihood.start, max_iterations, at_start=at_start)
 
 
+def sizes(plain: Maximum, weights: np.ndarray) -> np.ndarray:
+    """(coefficients,): about how far a unit of each moves the utilities of a close choice."""
+    found = np.sqrt(plain.derivatives.information.diagonal().clip(min=0) / weights.sum())
+    return np.where(found > 0, found, 1.0)
+
+
 def _pilot(likelihood: LogitLikelihood) -> np.ndarray | None:
     """A start from a sample of a large data set, which halves the passes over all of it.
 

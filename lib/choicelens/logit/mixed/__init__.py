@@ -1,0 +1,1 @@
+"""The mixed logit: tastes that differ between people, fitted by simulated likelihood."""

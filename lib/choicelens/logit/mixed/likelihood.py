@@ -1,0 +1,247 @@
+"""The mixed logit's simulated log-likelihood, and its exact derivatives.
+
+A person's likelihood is the mean, over draws, of the probability of all their choices. Let w be
+each draw's share of that mean, and S and H the score and Hessian of the plain logit at that draw.
+The person's score is then s = sum(w S), and their information is (Louis 1982)
+
+    s s' - sum(w (H + S S'))
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from choicelens.errors import IdentificationError, listing
+from choicelens.estimation.likelihood import Derivatives, Likelihood, among_free
+from choicelens.estimation.newton import scaled_curvatures
+from choicelens.logit.mixed.draws import Draws
+from choicelens.logit.mixed.panels import PIECE_VALUES, Panel, in_parallel
+from choicelens.logit.mixed.tastes import Tastes
+
+LEAST_LOG_SHARE = -25.0  # a draw with less of its person's likelihood counts as having this much
+FLAT_BELOW = 1e-7  # an eigenvalue of the information, scaled to a unit diagonal
+
+
+class Sums(NamedTuple):
+    """What the draws say of some people. `w` is each draw's share of its person's likelihood.
+
+    A *contrast* is the sum over the first half of the draws less that over the second. The halves
+    would agree if there were no simulation error, so it measures that error.
+    """
+
+    log_likelihoods: np.ndarray  # (persons,)
+    tastes: np.ndarray  # (persons, dimensions): the sum of w × the random tastes
+    contrast: np.ndarray  # (persons,): that of w
+    scores: np.ndarray  # (persons, parameters)
+    score_contrasts: np.ndarray  # (persons, parameters): that of w S
+    curvature: np.ndarray  # (parameters, parameters): -sum(w (H + S S')), over the weighted people
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MixedLikelihood(Likelihood):
+    """The likelihood as a function of `Tastes`' parameters.
+
+    Attributes
+    ----------
+    tastes : Tastes
+    draws : Draws
+    panels : list of Panel
+    sizes : ndarray, (coefficients,)
+        About how far a unit of each taste moves the utilities.
+    dtype : type
+        Of the work on each draw. float32 is three times as quick, and serves to approach the top.
+    latest : list
+        The last parameters at which the derivatives were taken, and the `Sums` there.
+    """
+
+    # The last step is taken, and leaves an error of about the square of these.
+    negligible_gain: ClassVar[float] = 1e-6
+    negligible_stride: ClassVar[float] = 1e-3
+
+    tastes: Tastes
+    draws: Draws
+    panels: list[Panel]
+    sizes: np.ndarray
+    dtype: type = np.float64
+    latest: list = field(default_factory=list, init=False)
+
+    @property
+    def names(self) -> list[str]:
+        return self.tastes.names
+
+    def log_likelihoods(self, theta: np.ndarray) -> np.ndarray:
+        return self.sums(theta, derivatives=False).log_likelihoods
+
+    def scores(self, theta: np.ndarray) -> np.ndarray:
+        return self.evaluated(theta).scores.T
+
+    def chances(self, theta: np.ndarray) -> np.ndarray:
+        return np.exp(self.evaluated(theta).log_likelihoods)
+
+    def derivatives(self, theta: np.ndarray) -> Derivatives:
+        sums, weights = self.evaluated(theta), self.unit_weights
+        information = sums.curvature + sums.scores.T * weights @ sums.scores
+        return Derivatives(weights @ sums.log_likelihoods, weights @ sums.scores, information)
+
+    def evaluated(self, theta: np.ndarray) -> Sums:
+        """The `sums` with their derivatives, which are kept until others are wanted."""
+        if not (self.latest and np.array_equal(self.latest[0], theta)):
+            self.latest[:] = theta.copy(), self.sums(theta, derivatives=True)
+        return self.latest[1]
+
+    def sums(self, theta: np.ndarray, *, derivatives: bool) -> Sums:
+        """Go through every person's draws."""
+        persons, size = len(self.unit_weights), len(theta) if derivatives else 0
+        shapes = [(), (len(self.tastes.random),), (), (size,), (size,)]
+        by_person = [np.empty((persons, *shape)) for shape in shapes]
+        curvature, pieces = np.zeros((size, size)), self._pieces
+        work = _Pass(self, theta, derivatives=derivatives).over_all_draws
+        for (panel, _), sums in zip(pieces, in_parallel(work, pieces), strict=True):
+            curvature += sums.curvature
+            for whole, part in zip(by_person, sums, strict=False):
+                whole[panel.persons] = part
+        return Sums._make([*by_person, curvature])
+
+    @cached_property
+    def _pieces(self) -> list[tuple[Panel, int]]:
+        """A few people, with how many of their draws to take at a time."""
+        return [piece for panel in self.panels for piece in self._cut(panel)]
+
+    def _cut(self, panel: Panel) -> Iterator[tuple[Panel, int]]:
+        _, choices, rivals, size = panel.x.shape
+        products = len(self.tastes.products[1])
+        a_draw = choices * (rivals + size + products) + 4 * products
+        a_person = a_draw * self.draws.count + choices * (rivals + 1) * products**2
+        runs = -(-a_draw * self.draws.count // PIECE_VALUES)
+        for piece in panel.pieces(PIECE_VALUES // a_person):
+            yield piece, -(-self.draws.count // runs)
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """(parameters,): about how far a unit of each moves the utilities."""
+        return np.where(self.tastes.signs, 1.0, self.sizes)[self.tastes.owners]
+
+    @property
+    def _scales(self) -> np.ndarray:
+        return 1 / self.units
+
+    def check_maximum(self, theta: np.ndarray, information: np.ndarray) -> None:
+        curvatures, directions, _ = scaled_curvatures(among_free(information, self.free))
+        flat = np.linalg.norm(directions[:, np.abs(curvatures) < FLAT_BELOW], axis=1) > 0.1
+        if flat.any():
+            raise IdentificationError(
+                f"The likelihood is flat in {listing(np.array(self.names)[flat])}, so the data "
+                "cannot tell their values. Make fewer coefficients random, or fix one."
+            )
+
+
+class _Pass:
+    """The work on each piece of the data, at one value of the parameters."""
+
+    def __init__(
+        self, likelihood: MixedLikelihood, theta: np.ndarray, *, derivatives: bool
+    ) -> None:
+        self.likelihood, self.theta, self.derivatives = likelihood, theta, derivatives
+        self.weights, self.mixing = likelihood.unit_weights, likelihood.tastes.mixing(theta)
+        self.values, self.first, self.second = likelihood.tastes.products
+        # From the products that make up the first derivatives, to the parameters.
+        self.gather = np.eye(len(theta))[self.first.parameters[:, 0]]
+        self.gather *= self.first.constants(theta)[:, None]
+
+    def over_all_draws(self, piece: tuple[Panel, int]) -> Sums:
+        panel, length = piece
+        count = self.likelihood.draws.count
+        runs = (slice(start, min(start + length, count)) for start in range(0, count, length))
+        return reduce(_merged, (self._over(panel, run) for run in runs))
+
+    def _over(self, panel: Panel, run: slice) -> Sums:
+        """The sums over a run of the draws, with shares that add up to one within it."""
+        tastes, draws, dtype = self.likelihood.tastes, self.likelihood.draws, self.likelihood.dtype
+        z, log_weights = draws(panel.persons, run, dtype)
+        factors = tastes.factors(self.theta, z)
+        p, log_p = panel.probabilities(panel.utilities(self.mixing, self.values.rows(factors)))
+        log_p += log_weights
+        top = log_p.max(axis=1, keepdims=True)
+        shares = np.exp(log_p - top)
+        totals = shares.sum(axis=1, keepdims=True)
+        shares /= totals
+        signs = np.ones(z.shape[2], z.dtype)
+        signs[max(draws.count // 2 - run.start, 0) :] = -1
+
+        log_likelihoods = (top + np.log(totals / draws.count, dtype=float))[:, 0]
+        means = (factors[:, 1 + z.shape[1] :] @ shares[..., None])[..., 0]
+        if self.derivatives:
+            derivatives = self._derivatives(panel, factors, p, shares, signs)
+        else:
+            derivatives = (np.zeros((len(z), 0)), np.zeros((len(z), 0)), np.zeros((0, 0)))
+        return Sums(log_likelihoods, means, shares @ signs, *derivatives)
+
+    def _derivatives(
+        self,
+        panel: Panel,
+        factors: np.ndarray,
+        p: np.ndarray,
+        shares: np.ndarray,
+        signs: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The last three of the `Sums`.
+
+        Each product of the first derivatives acts as a variable: its coefficient's x, times its
+        row. With the root of w in the rows, a sum over draws of w × two things is a matrix product.
+        """
+        first, weights = self.first, self.weights[panel.persons]
+        x = panel.x.astype(p.dtype)
+        roots = np.sqrt(shares.clip(min=np.exp(LEAST_LOG_SHARE, dtype=p.dtype)))
+        rows = first.rows(factors)
+        rows *= roots[:, None]
+        multipliers = rows.take(first.row_of, axis=1)
+
+        # A logit's score is minus the mean of x under p, and its information the variance.
+        mean_x = x.mT @ p
+        means = mean_x.take(first.coefficients, axis=2)
+        means *= multipliers[:, None]
+        squares = (means @ means.mT).sum(axis=1)
+        if len(x[0]) == 1:  # one choice, whose mean is the whole score
+            minus_scores, squares = means[:, 0], 2 * squares
+        else:
+            minus_scores = means.sum(axis=1)
+            squares += minus_scores @ minus_scores.mT
+        information = self._mean_squares(x, p, rows, weights) - np.tensordot(weights, squares, 1)
+        curvature = self.gather.T @ information @ self.gather
+
+        if len(self.second):  # the coefficients are not linear in the parameters
+            second = self.second
+            slopes = mean_x.sum(axis=1) * shares[:, None] @ second.rows(factors).mT
+            bends = weights @ slopes[:, second.coefficients, second.row_of]
+            np.add.at(curvature, tuple(second.parameters.T), bends * second.constants(self.theta))
+        totals = np.stack([roots, roots * signs], axis=1) @ minus_scores.mT
+        return -totals[:, 0] @ self.gather, -totals[:, 1] @ self.gather, curvature
+
+    def _mean_squares(
+        self, x: np.ndarray, p: np.ndarray, rows: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """(products, products): the sum over people, rivals and draws of w p × two variables."""
+        persons, count, draws = rows.shape
+        p = p.reshape(persons, -1, draws)
+        # x is the same in every draw, so the draws are summed first, by the smaller outer product.
+        if count < p.shape[1]:
+            sums = p @ (rows[:, :, None] * rows[:, None]).reshape(persons, -1, draws).mT
+        else:
+            sums = (p[:, :, None] * rows[:, None]).reshape(persons, -1, draws) @ rows.mT
+        row_of = self.first.row_of
+        sums = sums.reshape(-1, count * count).take(row_of[:, None] * count + row_of, axis=1)
+        variables = x.take(self.first.coefficients, axis=3).reshape(len(sums), -1)
+        sums *= variables[:, None]
+        weighted = variables * weights.repeat(p.shape[1])[:, None].astype(p.dtype)
+        return (weighted.T[:, None] @ sums.swapaxes(0, 1))[:, 0]
+
+
+def _merged(one: Sums, other: Sums) -> Sums:
+    """The sums over two runs of a single person's draws."""
+    total = np.logaddexp(one.log_likelihoods, other.log_likelihoods)
+    share = np.exp(one.log_likelihoods - total).item()
+    parts = zip(one[1:], other[1:], strict=True)
+    return Sums(total, *(share * ours + (1 - share) * theirs for ours, theirs in parts))
