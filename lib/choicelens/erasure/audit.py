@@ -63,6 +63,10 @@ class Audit:
         return self.fit.findings
 
     @property
+    def _variables(self) -> list[str]:
+        return self.fit._coefficients  # which leaves out the spreads of random tastes
+
+    @property
     def table(self) -> pd.DataFrame:
         """A row for each coefficient, and one for the worst combination of their variables.
 
@@ -85,7 +89,7 @@ class Audit:
         widening[verdicts == "not identified"] = np.nan
         revealed = np.append(findings.revealed, worst)
         columns = {"revealed": revealed, "widening": widening, "verdict": verdicts}
-        return pd.DataFrame(columns, [*self.fit.params.index, WORST])
+        return pd.DataFrame(columns, [*self._variables, WORST])
 
     @property
     def by_picture(self) -> pd.DataFrame:
@@ -95,8 +99,8 @@ class Audit:
         """
         shares = self._findings.by_column
         if shares is None:
-            return pd.DataFrame(index=self.fit.params.index)
-        return pd.DataFrame(shares.T, self.fit.params.index, self.fit.layout.image_columns)
+            return pd.DataFrame(index=self._variables)
+        return pd.DataFrame(shares.T, self._variables, self.fit.layout.image_columns)
 
     @property
     def identified(self) -> pd.Series:
@@ -115,7 +119,7 @@ class Audit:
     @property
     def worst_combination(self) -> pd.Series:
         """The weights of the sum of variables that the images reveal best. The largest is one."""
-        return pd.Series(self._findings.leak.worst()[1], self.fit.params.index, name=WORST)
+        return pd.Series(self._findings.leak.worst()[1], self._variables, name=WORST)
 
     def detector(self, variables: Sequence[str]) -> Detector:
         """Return the detector behind the heat maps of some variables, and train it on first use.
@@ -236,7 +240,7 @@ class Audit:
             "showings of one picture. Below, standard errors widen.",
             "An audit can prove a leak, and cannot prove that there is none.",
         ]
-        for name, shares in self.by_picture[~self.identified].iterrows():
+        for name, shares in self.by_picture[self._findings.withheld].iterrows():
             if shares.any():
                 notes.append(f"`{name}` is revealed most by the picture in `{shares.idxmax()}`.")
         return Report("What the images reveal" + bracketed([self.fit.label]), table, notes)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from choicelens.formula.design import centred
 from choicelens.hybrid.fit import HybridFit
+from choicelens.hybrid.mixed_fit import MixedHybridFit
 from choicelens.hybrid.utility import Term, Utility, treatment_of
 from choicelens.nets.inputs import Inputs
 from choicelens.orthogonal.second_stage import Estimate
@@ -54,9 +55,20 @@ def assemble(
     """
     findings, beta, treatment = estimate.findings, estimate.beta, treatment_of(study.data, inputs)
     utility = Utility(inputs, terms, beta, estimate.constants, usual_residuals, treatment)
-    known = np.where(findings.withheld, np.nan, 1.0)
-    matrix = estimate.covariance.matrix * np.outer(known, known)
-    params = pd.Series(beta * known, study.design.slopes)
-    fields = study.fields(params, estimate.covariance._replace(matrix=matrix), estimate.llf)
+    params, tastes = pd.Series(beta, study.design.slopes), estimate.tastes
+    withheld = params.index[findings.withheld]
+    if tastes is not None:
+        spreads = [f"sd:{name}" for name in study.random]
+        params = pd.Series(tastes.estimated.params[tastes.reported], [*params.index, *spreads])
+        params[withheld] = beta[findings.withheld]
+    known = np.where(params.index.isin([*withheld, *("sd:" + withheld)]), np.nan, 1.0)
+    variance = estimate.covariance._replace(
+        matrix=estimate.covariance.matrix * np.outer(known, known)
+    )
+    fields = study.fields(params * known, variance, estimate.llf, study.fixed)
     fields |= {"findings": findings, "_revealed": findings.revealed}
-    return HybridFit(**fields, method="orthogonal", _utility=utility)
+    fields |= {"method": "orthogonal", "_utility": utility}
+    if tastes is None:
+        return HybridFit(**fields)
+    facts = tastes.estimated.facts(tastes.simulation, tastes.reported)
+    return MixedHybridFit(**fields, **facts, _complete=params.tolist())

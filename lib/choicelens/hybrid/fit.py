@@ -68,14 +68,20 @@ class HybridFit(Fit):
 
         It is NaN for the plain joint method, which does not measure it.
         """
-        return pd.Series(self._revealed, self.params.index, name="revealed")
+        return self._by_parameter(self._revealed, "revealed")
+
+    def _by_parameter(self, values: Any, name: str) -> pd.Series:
+        """Some values of the variables, which are missing for a spread."""
+        return pd.Series(values, self._coefficients, name=name).reindex(self.params.index)
 
     @property
     def allowance(self) -> pd.Series:
         """How far each interval is extended for what the readers missed, with its sign."""
         if self.findings is None:
             return super().allowance
-        return (super().allowance + self.findings.allowance).rename("allowance")
+        return super().allowance + self._by_parameter(self.findings.allowance, "allowance").fillna(
+            0
+        )
 
     @property
     def errors(self) -> str:
@@ -91,21 +97,22 @@ class HybridFit(Fit):
         It is missing for table columns and drawn scenes, and for the joint methods.
         """
         designs = None if self.findings is None else self.findings.designs
-        return pd.Series(designs, self.params.index, name="design")
+        return self._by_parameter(designs, "design")
 
     def summary(self) -> Report:
         """The estimates with and without the readers, and what each interval assumes."""
         report = super().summary()
-        if self.findings is None or self.findings.plain is None:
+        if self.findings is None:
             return report
         table = report.table.copy()
-        seen = "pictures" if self._utility.inputs.reads_pictures else "learn"
-        table.insert(0, f"without {seen}", [f"{x:#.4g}" for x in self.findings.plain])
         if self.findings.multiple:
             shown = self.allowance.map(lambda x: f"{x:+#.3g}" if x else "0")
-            table.insert(3, "allowance", shown.where(self.identified, ""))
+            table.insert(2, "allowance", shown.where(self.identified, ""))
+        if self.findings.plain is not None:
+            seen = "pictures" if self._utility.inputs.reads_pictures else "learn"
+            table.insert(0, f"without {seen}", [f"{x:#.4g}" for x in self.findings.plain])
         if self.findings.designs is not None:
-            table["design"] = self.design
+            table["design"] = self.design.fillna("")
         return replace(report, table=table)
 
     @property
@@ -209,7 +216,7 @@ class HybridFit(Fit):
         """
         data = self._aligned(self._scenario(new, None, None, ()).data)
         x = self.specification.levels(data).dense()
-        term, _ = self._utility(x * ~self.identified.to_numpy(), data)
+        term, _ = self._utility(x * ~self.identified[self._coefficients].to_numpy(), data)
         term = centred(term[..., None], data.available.T)[..., 0].T
         return data.by_row(term).rename("neural_term") if long else data.by_alternative(term)
 
@@ -223,7 +230,7 @@ class HybridFit(Fit):
         if not self.specification.allows_constants:
             notes.append("The alternatives come from a catalogue, and have no constants.")
         if self.findings is not None:
-            return [*notes, *self.findings.notes(self.params.index, seen, remedy)]
+            return [*notes, *self.findings.notes(pd.Index(self._coefficients), seen, remedy)]
         warning = "The errors hold the network fixed, and nothing checks "
         warning += f"whether its {seen} give these variables away."
         return [*notes, f"Estimator: {self.method}. {warning}"]
@@ -253,17 +260,21 @@ class HybridFit(Fit):
         x = self.specification.levels(data).dense()
         utilities, guess = self._utility(x, data)
         self._require_like_data(centred(x - guess, data.available.T))
-        utilities = moved_back(utilities.T, data, scenario.data)
-        return lambda _: utilities
+
+        def at(beta: np.ndarray) -> np.ndarray:  # the readers' terms stay as they are
+            change = np.nan_to_num(beta - self._utility.beta)
+            return moved_back((utilities + x @ change).T, data, scenario.data)
+
+        return at
 
     def _require_like_data(self, residuals: np.ndarray) -> None:
         """Refuse data in which a withheld variable no longer follows the network's input."""
         unusual = (np.abs(residuals).max(axis=1) > self._utility.usual_residuals).sum(axis=0)
         chances = bdtrc(unusual - 1, len(residuals), UNUSUAL_RATE)  # of so many, or more
-        parted = ~self.identified & (chances < UNUSUAL_ODDS)
+        parted = ~self.identified[self._coefficients] & (chances < UNUSUAL_ODDS)
         if parted.any():
             raise IdentificationError(
-                f"In these data {listing(self.params.index[parted])} no longer matches what the "
+                f"In these data {listing(parted.index[parted])} no longer matches what the "
                 "network sees. That scenario needs a coefficient which is not identified."
             )
 

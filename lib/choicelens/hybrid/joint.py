@@ -44,11 +44,13 @@ def fit_joint(study: Study, shown: Shown, recipe: Recipe, run: Run, method: str)
         treatment = treatment_of(study.data, shown.inputs)
         utility = Utility(shown.inputs, [term], beta, constants, np.zeros_like(beta), treatment)
         variance = study.variance_at(point, likelihood).of(linear)
-        fields = study.fields(pd.Series(beta, design.slopes), variance, point.derivatives.value)
+        params = pd.Series(beta, design.slopes)
+        fields = study.fields(params, variance, point.derivatives.value, study.fixed)
         return HybridFit(**fields, method=method, _revealed=revealed, _utility=utility)
 
     trained = np.zeros(len(linear))
     trained[linear] = model.beta.detach().cpu().numpy() / objective.scale
+    trained = likelihood.with_fixed(trained)  # to more digits than float32 has
     fit = fit_at(Maximum(trained, likelihood.derivatives(trained)), method)
     return replace(fit, refitted=fit_at(estimate(likelihood), REFITTED.format(method)))
 

@@ -35,6 +35,8 @@ def lmnl(
     *,
     learn: str | list[str] | None = None,
     embeddings: pd.DataFrame | None = None,
+    random: Mapping[str, str] | None = None,
+    fixed: Mapping[str, float] | None = None,
     monotone: Mapping[str, int] | None = None,
     method: Literal["orthogonal", "joint", "latent", "vae"] = "orthogonal",
     profile: str = "quick",
@@ -63,6 +65,11 @@ def lmnl(
     embeddings : pandas.DataFrame, optional
         Your own features of the pictures, indexed by the image column's values. If the data have
         no picture files, name the index after the column that identifies the pictures.
+    random : mapping of str to str, optional
+        Coefficients that differ between people, as in `cl.mixed`. The second stage of the default
+        method is then a mixed logit, and the fit has all that a `MixedFit` has too.
+    fixed : mapping of str to float, optional
+        Parameters to hold at a value, as in `cl.mnl`. The constants belong to the network.
     monotone : mapping of str to {-1, 1}, optional
         Columns of `learn`. `{"price": -1}` guarantees that raising an alternative's price never
         raises its probability.
@@ -75,7 +82,7 @@ def lmnl(
     cov : {"classical", "robust", "cluster"}, optional
         As in `cl.mnl`.
     seed : int, default 0
-        It draws the folds and the networks.
+        It draws the folds, the networks and any random tastes.
     device : {"cpu", "cuda", "cuda:N"}, optional
         By default it is a CUDA GPU, if there is one that the installed torch can use.
     progress : bool, default True
@@ -198,6 +205,9 @@ def lmnl(
     recipe = choose_recipe(profile, method, kind, settings)
     study = Study.of(formula, data, base, cov, pictures=kind != "table")
     run = Run(choose_device(device), seed, progress)
+    study = study.with_options(fixed, random, seed)
+    if study.random and method != "orthogonal":
+        raise ChoiceError('`random` needs `method="orthogonal"`, whose second stage it changes.')
     _check_monotone(monotone, method, kind, settings)
     with seeded(seed, run.device):
         if method == "orthogonal" and kind in ("files", "embeddings"):

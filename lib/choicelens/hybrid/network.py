@@ -118,8 +118,10 @@ class Model(nn.Module):
         network = Network(recipe.architecture, shown.inputs, alts, outputs, sample)
         self.network = network.to(objective.x.device)
         self.network.constants.detach()[:, 0] = objective.plain_constants
-        plain = objective.plain_beta
-        self.beta = nn.Parameter(plain.clone() if recipe.training.preload else 0 * plain)
+        plain, free = objective.plain_beta, objective.free
+        self.beta = nn.Parameter(plain.clone() if recipe.training.preload else plain * (1 - free))
+        if not free.all():
+            self.beta.register_hook(lambda gradient: gradient * free)
         self._pointwise = objective.pointwise
 
     def violation_loss(self, views: Tensor) -> Tensor | float:

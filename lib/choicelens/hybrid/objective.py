@@ -26,6 +26,8 @@ class Objective:
     spread : Tensor, (variables,)
         The standard deviations of `x` under those probabilities. The control head predicts `x` in
         these units.
+    free : Tensor, (variables,)
+        One for each coefficient that is trained, and zero for each that is fixed.
     pointwise : PointwiseLoss
         The penalty on slopes of the wrong sign, which all the folds share.
     """
@@ -43,6 +45,7 @@ class Objective:
         self.chosen = torch.tensor(likelihood.chosen, device=device)
 
         self.plain_beta = tensor(plain[~likelihood.design.constants] * self.scale)
+        self.free = tensor(likelihood.free[~likelihood.design.constants])
         self.plain_constants = tensor(likelihood.design.constant_utilities(plain))
         utilities = self.x @ self.plain_beta + self.plain_constants + self.unavailable
         self.plain_p = utilities.softmax(dim=1)

@@ -6,7 +6,7 @@ which the input does not predict. An error in r then has no first-order effect o
 Neyman orthogonality (Chernozhukov et al. 2018).
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from choicelens.errors import ChoiceError
-from choicelens.estimation.likelihood import Derivatives
+from choicelens.estimation.likelihood import Derivatives, Likelihood
 from choicelens.estimation.newton import Maximum, maximise
 from choicelens.formula.design import CONSTANT, centred
 from choicelens.logit.likelihood import LogitLikelihood
@@ -25,11 +25,12 @@ LEAST_CONTROL_VARIANCE = 1e-3
 # A normal prior with a spread of ten on each control's coefficient. Against the data it is nothing,
 # but it keeps the fit finite if a fold has an alternative that nobody in it chose.
 CONTROL_PRECISION = 0.01
-HOLDING_PRECISION = 1e6  # holds a coefficient in place, as a multiple of its information
+# From a mask of the coefficients that are held, and their values, to all the coefficients.
+Refit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
-class RidgeLikelihood(LogitLikelihood):
+class Ridge(Likelihood):
     """A log-likelihood less the ridge penalty `sum(precision × (beta - centre)²) / 2`."""
 
     precision: np.ndarray = field(kw_only=True)
@@ -38,8 +39,17 @@ class RidgeLikelihood(LogitLikelihood):
     def derivatives(self, beta: np.ndarray) -> Derivatives:
         value, gradient, information = super().derivatives(beta)
         pull = self.precision * (beta - self.centre)
-        value -= pull @ (beta - self.centre) / 2
+        value -= self.penalty(beta)
         return Derivatives(value, gradient - pull, information + np.diag(self.precision))
+
+    def penalty(self, beta: np.ndarray) -> float:
+        """Return what is taken off the log-likelihood."""
+        return self.precision @ (beta - self.centre) ** 2 / 2
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeLikelihood(Ridge, LogitLikelihood):
+    """A logit's likelihood with a prior on the controls."""
 
     def maximum(self) -> Maximum:
         """Return the best coefficients, and the derivatives there."""
@@ -104,7 +114,7 @@ class ControlledLogit:
         precision = np.zeros(len(self.design.names))
         precision[self.of_rest] = CONTROL_PRECISION * plain.weights.mean()
         prior = {"precision": precision, "centre": np.zeros_like(precision)}
-        self.likelihood = RidgeLikelihood.of(self.design, study.data, **prior)
+        self.likelihood = RidgeLikelihood.of(self.design, study.data, **prior, fixed=plain.fixed)
 
     def _places(self, names: Iterable[str]) -> np.ndarray:
         return np.array([self.design.names.index(name) for name in names], np.intp)
@@ -139,26 +149,28 @@ class ControlledLogit:
         """Return what the coefficients at some places add to each (case, alternative) utility."""
         return self.design.utilities(theta * np.isin(np.arange(len(theta)), places)).T
 
-    def refit_for_prediction(
-        self, theta: np.ndarray, of_held: np.ndarray, *, positive_r: bool
+    def refit(self, held: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return the best coefficients, with those of a mask held at their `values`."""
+        fixed = {self.design.names[place]: values[place] for place in np.flatnonzero(held)}
+        return replace(self.likelihood, fixed=fixed).maximum().theta
+
+    def for_prediction(
+        self, refit: Refit, theta: np.ndarray, of_held: np.ndarray, *, positive_r: bool
     ) -> np.ndarray:
         """Refit without the controls that new data lack, holding some coefficients as they are.
 
         With `positive_r`, no reader's r gets a minus sign, which would undo its monotonicity.
         """
         held = np.isin(np.arange(len(theta)), [*of_held, *self.of_further, *self.of_means])
-        centre = np.zeros_like(theta)
-        centre[of_held] = theta[of_held]
+        values = np.zeros_like(theta)
+        values[of_held] = theta[of_held]
         of_r = np.array([fold.places[0] for folds in self.by_fold for fold in folds], np.intp)
-        firm = HOLDING_PRECISION * self.likelihood.derivatives(theta).information.diagonal()
         while True:
-            precision = np.where(held, firm, self.likelihood.precision)
-            theta, _ = replace(self.likelihood, precision=precision, centre=centre).maximum()
-            theta[held] = centre[held]
+            theta = refit(held, values)
             negative = of_r[theta[of_r] < 0]
             if not positive_r or not len(negative):
                 return theta
-            held[negative] = True  # at zero, their centre
+            held[negative] = True  # at zero
 
 
 def _basis(m: np.ndarray, available: np.ndarray, spreads: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ class Findings:
     multiple : float
         Of the default bound, as the user asked.
     plain : ndarray or None
-        The estimates without the readers. Format 1 of saved fits lacks them.
+        The estimates without the readers. Random tastes and format 1 of saved fits have none.
     designs : list of str or None
         Only pictures from files have a design.
     pictures : int

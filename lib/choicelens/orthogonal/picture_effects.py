@@ -39,6 +39,8 @@ class PictureEffects(NamedTuple):
     effects: np.ndarray  # each unit's posterior mean
     variance: float
     variance_error: float  # its standard error
+    draw: np.ndarray  # one departure from `effects`, drawn from their posterior
+    unknown: np.ndarray  # the part of theta's covariance that knowing the effects would remove
 
 
 class _State(NamedTuple):
@@ -81,7 +83,8 @@ def picture_effects(
         # Fisher scoring, damped in case it should swing between two values.
         change = step.variance_score / step.variance_information / (1 + steps / 20)
         variance = max(state.variance + change, state.variance / 4, LEAST_VARIANCE)
-        moved = np.abs(step.state.theta - state.theta) / np.sqrt(step.bread.diagonal())
+        errors = np.sqrt(step.bread.diagonal().clip(min=TINY))  # zero where theta is fixed
+        moved = np.abs(step.state.theta - state.theta) / errors
         if steps and max(*moved, abs(variance - state.variance) / error) < TOLERANCE_ERRORS:
             break
         state = step.state._replace(variance=variance)
@@ -97,7 +100,10 @@ def picture_effects(
         larger = _Step(model, larger).state
     shift = larger.theta - step.state.theta
     covariance = step.covariance().plus(np.outer(shift, shift))
-    return PictureEffects(step.state.theta, covariance, step.state.effects, state.variance, error)
+    given = cross_products(model.columns, step.weights) + np.diag(model.prior)
+    unknown = step.bread - invert(given, model.free) + np.outer(shift, shift)
+    theta, effects, _, draws = step.state
+    return PictureEffects(theta, covariance, effects, state.variance, error, draws[:, 0], unknown)
 
 
 class _Model:
@@ -106,7 +112,7 @@ class _Model:
     def __init__(self, logit: ControlledLogit, showings: Showings, start: np.ndarray) -> None:
         self.study, self.showings = logit.study, showings
         self.columns = logit.design.dense(constants=True)
-        self.prior = logit.likelihood.precision
+        self.prior, self.free = logit.likelihood.precision, logit.likelihood.free
         self.offsets = np.where(showings.available, 0, -np.inf)  # rule out what is unavailable
         residuals = self.study.picked - softmax(self.columns @ start + self.offsets, axis=1)
         self.design_effect = self._design_effect(residuals, logit.likelihood.weights)
@@ -185,7 +191,7 @@ class _Step:
         effects_step, self.absorbed, from_signs, from_noise = _solve(precision, sides)
 
         information = cross_products(model.columns, self.weights) - cross.T @ self.absorbed
-        self.bread = invert(information + np.diag(model.prior))
+        self.bread = invert(information + np.diag(model.prior), model.free)
         score = np.einsum("ca,cak->k", scores, model.columns) - model.prior * state.theta
         theta_step = self.bread @ (score - self.absorbed.T @ effects_score)
         effects_step = effects_step[:, 0] - self.absorbed @ theta_step

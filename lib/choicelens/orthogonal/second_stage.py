@@ -12,6 +12,7 @@ from choicelens.orthogonal.controls import ControlledLogit
 from choicelens.orthogonal.findings import LEAST_PICTURES, Findings
 from choicelens.orthogonal.leakage import Leak, judge, partial_out
 from choicelens.orthogonal.picture_effects import picture_effects
+from choicelens.orthogonal.random_tastes import RandomTastes
 from choicelens.orthogonal.study import Reading, Study
 from choicelens.orthogonal.variation import ONCE
 
@@ -26,9 +27,10 @@ class Estimate(NamedTuple):
     beta : ndarray, (variables,)
         The estimates. One that `findings` withholds is arbitrary, and serves only to predict.
     covariance : Variance
-        Their sampling covariance, which leaves the allowance out.
+        Their sampling covariance, which leaves the allowance out. With random tastes, it is that
+        of the parameters that `tastes` reports, and `beta` holds the means.
     llf : float
-        Of the logit with the controls, and without the pictures' effects.
+        Of the logit with the controls. Only with random tastes does it include the pictures' effects.
     findings : Findings
         What each estimate rests on.
     constants : ndarray, (alternatives,)
@@ -37,6 +39,8 @@ class Estimate(NamedTuple):
         For each reader, the weights of r and m. The folds' utilities are to be averaged.
     own : ndarray, (units,), or None
         Where pictures recur, each one's whole utility, which replaces the readers' for it.
+    tastes : RandomTastes or None
+        The mixed logit, if the study has random coefficients.
     """
 
     beta: np.ndarray
@@ -46,6 +50,7 @@ class Estimate(NamedTuple):
     constants: np.ndarray
     mixes: list[np.ndarray]
     own: np.ndarray | None
+    tastes: RandomTastes | None
 
 
 def second_stage(
@@ -71,18 +76,19 @@ def second_stage(
     logit = ControlledLogit(study, readings)
     likelihood, of_beta = logit.likelihood, logit.of_beta
     theta, top = maximum = likelihood.maximum()
-    llf = top.value + likelihood.precision @ theta**2 / 2  # without the ridge penalty
+    llf = top.value + likelihood.penalty(theta)
 
     # Withhold the estimates whose information the controls have taken.
     of_seen = np.concatenate([logit.of_constants, logit.of_readers])
     beside = partial(partial_out, top.information, of_beta)
     leak = Leak(beside(logit.of_constants), beside(of_seen), beside(logit.of_rest))
     within, designs = study.variation.within, study.variation.designs
-    revealed, withheld = judge(leak.total, leak.residual, exempt=within)
+    fixed = ~likelihood.free[of_beta]
+    revealed, withheld = judge(leak.total, leak.residual, exempt=within | fixed)
     showings = study.showings
     pictures = 0 if showings is None else len(np.unique(showings.groups))
     if 0 < pictures < LEAST_PICTURES:
-        withheld |= ~within
+        withheld |= ~within & ~fixed
 
     # Where pictures recur, refit with a random effect, which measures the utility that was missed.
     effects, own, missed = None, None, 0.0
@@ -90,32 +96,41 @@ def second_stage(
         effects = picture_effects(logit, showings, theta)
         theta, variance = effects.theta, effects.covariance
         missed = effects.variance + UPPER_ERRORS * effects.variance_error
-        read = logit.part(theta, np.concatenate([logit.of_readers, logit.of_means]))
-        own = effects.effects + showings.totals(read) / showings.counts
     else:
         variance = study.variance_at(maximum, likelihood)
 
+    # Random tastes raise the scale of every utility, and so of the effects too.
+    tastes, reported, refit, scale = None, of_beta, logit.refit, 1.0
+    if study.random:
+        tastes = RandomTastes(logit, effects, withheld)
+        theta, variance, llf = tastes.means, tastes.estimated.variance, tastes.estimated.llf
+        reported, refit, scale = tastes.reported, tastes.refit, tastes.scale
+    if effects is not None and showings is not None:
+        read = logit.part(theta, np.concatenate([logit.of_readers, logit.of_means]))
+        own = scale * effects.effects + showings.totals(read) / showings.counts
+
     bounds = np.zeros(len(of_beta))
     if allowance:
-        bounds = allowances(logit, theta, variance.matrix, missed, withheld)
+        bounds = allowances(logit, theta, variance.matrix, scale**2 * missed, withheld | fixed)
     findings = Findings(
         leak=leak,
         revealed=revealed,
         withheld=withheld,
         designs=None if showings is None else designs,
-        plain=study.plain[0][~study.design.constants],
+        plain=None if study.random else study.plain[0][~study.design.constants],
         allowance=allowance * bounds + 0.0,  # adding zero clears the sign of a zero
         multiple=allowance,
         pictures=pictures,
-        missed=None if effects is None else effects.variance**0.5,
+        missed=None if effects is None else scale * effects.variance**0.5,
     )
 
     # Predictions must do without the controls that new data lack, so the others are refitted.
     refitted = theta
     if len(logit.of_further) or effects is not None:
         of_held = of_beta[~withheld] if effects is None else of_beta
-        refitted = logit.refit_for_prediction(theta, of_held, positive_r=monotone)
+        refitted = logit.for_prediction(refit, theta, of_held, positive_r=monotone)
     # A known picture is predicted by the whole model, and so that model's constants are kept.
     constants = logit.part(refitted if effects is None else theta, logit.of_constants).mean(axis=0)
     mixes = [np.array([f.basis @ refitted[f.places] for f in folds]) for folds in logit.by_fold]
-    return Estimate(refitted[of_beta], variance.of(of_beta), llf, findings, constants, mixes, own)
+    beta, covariance = refitted[of_beta], variance.of(reported)
+    return Estimate(beta, covariance, llf, findings, constants, mixes, own, tastes)

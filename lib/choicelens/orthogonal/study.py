@@ -1,17 +1,20 @@
 """What the second stage is given: the choices, and each reader's account of its inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from choicelens.data import arguments, names, ranks
 from choicelens.data.choice_data import ChoiceData
 from choicelens.estimation.covariance import choose_cov_type
 from choicelens.estimation.fitting import Setup
 from choicelens.estimation.newton import Maximum
 from choicelens.formula.design import centred
 from choicelens.logit.likelihood import LogitLikelihood
+from choicelens.logit.mixed.estimation import plain_values
+from choicelens.logit.mixed.tastes import Tastes
 from choicelens.logit.mnl import estimate
 from choicelens.orthogonal.alignment import specify_for_network
 from choicelens.orthogonal.showings import Showings
@@ -48,22 +51,43 @@ class Study(Setup):
     ----------
     showings : Showings, optional
         Which picture each alternative shows. Drawn scenes and table columns have none.
+    fixed : dict of str to float
+        The parameters that are held at a value.
+    random : dict of str to str
+        The distribution of each coefficient that differs between people.
+    seed : int
+        Of their draws.
     """
 
     showings: Showings | None = None
+    fixed: dict[str, float] = field(default_factory=dict)
+    random: dict[str, str] = field(default_factory=dict)
+    seed: int = 0
 
     @classmethod
     def of(
         cls, formula: str, data: ChoiceData, base: Any = None, cov: Any = None, *, pictures: bool
     ) -> Self:
         """The study of a formula on complete cases, for readers of `pictures` or of columns."""
+        ranks.refuse(data, "An L-MNL")
         data, specification, design = specify_for_network(formula, data, base, pictures=pictures)
         return cls(data, specification, design, choose_cov_type(data, cov))
+
+    def with_options(self, fixed: Any, random: Any, seed: int) -> Self:
+        """The same study, with those options of `cl.lmnl` checked."""
+        known, chosen = self.design.slopes, {}
+        if random is not None:
+            tastes = Tastes.checked(known, random)
+            known, chosen = tastes.names, tastes.random
+        values = arguments.fixed_values(fixed)
+        held = {known[names.locate("coefficient", x, known)]: values[x] for x in values}
+        return replace(self, fixed=held, random=chosen, seed=seed)
 
     @cached_property
     def likelihood(self) -> LogitLikelihood:
         """That of the logit which ignores the readers."""
-        return LogitLikelihood.of(self.design, self.data)
+        held = plain_values(Tastes(self.design.slopes, self.random, []), self.fixed)
+        return LogitLikelihood.of(self.design, self.data, fixed=held)
 
     @cached_property
     def levels(self) -> np.ndarray:

@@ -62,7 +62,7 @@ class Classes:
         return np.arange(self.places.max() + 1, len(self.names)).reshape(-1, self.count - 1).T
 
     def membership(self, theta: np.ndarray) -> np.ndarray:
-        """(classes, 1 + covariates): the coefficients of membership, with the first class's zeros."""
+        """(classes, 1 + covariates): membership's coefficients, which are zero for the first."""
         return np.insert(theta[self.membership_places], 0, 0, axis=0)
 
     def log_shares(self, theta: np.ndarray, traits: np.ndarray) -> np.ndarray:

@@ -44,15 +44,11 @@ class ClassLikelihood(Likelihood):
     traits : ndarray, (1 + covariates, persons)
     sizes : ndarray, (coefficients,)
         About how far a unit of each moves the utilities.
-    as_if_known : bool
-        Give the information as if the classes were known. Newton's step is then that of EM, with
-        one iteration in its M step (Lange 1995).
     """
 
     classes: Classes
     traits: np.ndarray
     sizes: np.ndarray
-    as_if_known: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -112,8 +108,6 @@ class ClassLikelihood(Likelihood):
             own, at = np.vstack([of_tastes, of_shares]), np.append(places, of_membership)
             scores[at] += own * chances
             squares[np.ix_(at, at)] += own * (weights * chances) @ own.T
-        if self.as_if_known:
-            return scores, known
         return scores, known - squares + scores * weights @ scores.T
 
     def _logit(self, p: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -177,6 +171,6 @@ class ClassLikelihood(Likelihood):
         if all(name.startswith(MEMBERSHIP) for name in moving):
             cause = "a covariate decides the class of some people"
         return IdentificationError(
-            f"A class runs away: the likelihood is flat in {listing(moving)}, or rises for ever, as "
-            f"it does when {cause}. Fit fewer classes, let less `vary`, or hold that in `fixed`."
+            f"A class runs away: the likelihood is flat in {listing(moving)}, or rises for ever, "
+            f"as when {cause}. Fit fewer classes, let less `vary`, or hold that in `fixed`."
         )

@@ -29,7 +29,6 @@ from choicelens.logit.likelihood import LogitLikelihood
 from choicelens.logit.selecting import selected
 
 MAX_CLASSES = 50
-STARTS_A_CLASS = 10  # for each class beyond the first
 
 
 def latent_class(
@@ -65,7 +64,8 @@ def latent_class(
     membership : str or sequence of str, optional
         The columns or terms that explain who is in which class, such as `"age + income"`.
     starts : int, optional
-        The number of searches, by default ten for each class beyond the first.
+        The number of searches. By default there are ten for each class beyond the first, and
+        thirty more if those end at several maxima that are nearly as good.
     seed : int, default 0
         It draws their starting values.
     panel : bool, default True
@@ -101,9 +101,7 @@ def latent_class(
     True
     """
     count = arguments.whole_number("classes", classes, 2, MAX_CLASSES)
-    starts = arguments.whole_number(
-        "starts", STARTS_A_CLASS * (count - 1) if starts is None else starts
-    )
+    starts = None if starts is None else arguments.whole_number("starts", starts)
     seed, panel = arguments.random_seed(seed), arguments.flag("panel", panel)
     data, text = _usable(formula, data, membership)
     setup, state = set_up(formula, data, base, cov), dict[str, Any]()
@@ -118,7 +116,7 @@ def latent_class(
     layout = Classes(count, design.names, _varying(vary, design.names), [*values])
     if len(layout.names) > MAX_COEFFICIENTS:
         raise ChoiceError(
-            f"This model has {len(layout.names):,} parameters, and the limit is {MAX_COEFFICIENTS:,}."
+            f"There are {len(layout.names):,} parameters, and the limit is {MAX_COEFFICIENTS:,}."
         )
     own = {
         "persons": codes,
@@ -129,7 +127,7 @@ def latent_class(
     likelihood = ClassLikelihood.of(design, data, **own).holding(arguments.fixed_values(fixed))
     plain = mnl.estimate(LogitLikelihood.of(design, data, fixed=_common(likelihood)))
     likelihood = replace(likelihood, sizes=mnl.sizes(plain, likelihood.weights))
-    top, reached = search(likelihood, plain.theta, starts, seed, max_iterations)
+    top, starts, reached = search(likelihood, plain.theta, starts, seed, max_iterations)
 
     def mean_shares(theta: np.ndarray) -> np.ndarray:
         weights = likelihood.unit_weights

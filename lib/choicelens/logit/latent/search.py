@@ -1,6 +1,7 @@
 """Finding the highest of a latent class likelihood's many maxima."""
 
-from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,41 +9,68 @@ from choicelens.estimation import newton
 from choicelens.estimation.newton import Maximum
 from choicelens.logit.latent.likelihood import ClassLikelihood
 
-START_SPREADS = (0.2, 0.5, 1.0)  # in utility: how far the starts lie from the plain logit, in turn
-EM_STEPS, CLIMB_STEPS = 3, 40
+STARTS_A_CLASS = 10  # for each class beyond the first
+FURTHER_STARTS = 30  # if those end at several tops that are nearly as good
+NEARLY_AS_GOOD = 10.0  # in log-likelihood
+START_SPREAD = 1.0  # in utility: how far a class starts from the plain logit
+CLIMB_STEPS = 50
 CLIMB_GAIN = 0.01  # in log-likelihood: a climb ends when a step promises less
 SAME_TOP = 0.05  # in log-likelihood
 # With more cases the starts are tried on a sample of the people, and the best few go on.
-PILOT_CASES, LEAST_PILOT_PERSONS, FINALISTS, FINAL_WITHIN = 20_000, 1000, 3, 10.0
+PILOT_CASES, LEAST_PILOT_PERSONS, FINALISTS = 10_000, 1000, 3
+
+
+class Solution(NamedTuple):
+    """The best maximum, the number of starts, and how many of them ended there."""
+
+    maximum: Maximum
+    starts: int
+    reached: int
 
 
 def search(
-    likelihood: ClassLikelihood, plain: np.ndarray, starts: int, seed: int, max_iterations: int
-) -> tuple[Maximum, int]:
-    """The best maximum from several starts around the plain logit, and how many reached it."""
+    likelihood: ClassLikelihood,
+    plain: np.ndarray,
+    starts: int | None,
+    seed: int,
+    max_iterations: int,
+) -> Solution:
+    """Climb from several starts around the plain logit, and check the highest top."""
     rng = np.random.default_rng(seed)
     pilot = _pilot(likelihood, rng)
-    by_em = replace(pilot, as_if_known=True)
-    tops = []
-    for turn in range(starts):
-        start = _start(likelihood, plain, START_SPREADS[turn % len(START_SPREADS)], rng)
-        start = newton.climb(by_em, start, CLIMB_GAIN, EM_STEPS).theta
-        tops.append(newton.climb(pilot, start, CLIMB_GAIN, CLIMB_STEPS))
-    tops.sort(key=lambda top: -top.derivatives.value)
-    values = np.array([top.derivatives.value for top in tops]) / pilot.weights.mean()
-    best = 0
-    if pilot is not likelihood:
-        distinct = np.append(True, np.diff(values) < -SAME_TOP) & (
-            values > values[0] - FINAL_WITHIN
-        )
-        finalists = np.flatnonzero(distinct)[:FINALISTS].tolist()
-        for i in finalists:
-            tops[i] = newton.climb(likelihood, tops[i].theta, CLIMB_GAIN, CLIMB_STEPS)
-        best = max(finalists, key=lambda i: tops[i].derivatives.value)
-    theta = _in_order(likelihood, tops[best].theta)
+
+    def climbs(count: int) -> list[Maximum]:
+        return [_climb(pilot, _start(likelihood, plain, rng)) for _ in range(count)]
+
+    tops = climbs(starts or STARTS_A_CLASS * (likelihood.classes.count - 1))
+    if starts is None and len(_contenders(pilot, tops)) > 1:
+        tops += climbs(FURTHER_STARTS)
+    finalists = _contenders(pilot, tops)[:FINALISTS]
+    finals = (
+        finalists if pilot is likelihood else [_climb(likelihood, top.theta) for top in finalists]
+    )
+    best = int(_heights(likelihood, finals).argmax())
+    gaps = _heights(pilot, tops) - _heights(pilot, finalists)[best]
+    theta = _in_order(likelihood, finals[best].theta)
     likelihood.check_classes(theta)
-    reached = np.count_nonzero(np.abs(values - values[best]) < SAME_TOP)
-    return newton.maximise(likelihood, theta, max_iterations), int(reached)
+    maximum = newton.maximise(likelihood, theta, max_iterations)
+    return Solution(maximum, len(tops), int(np.sum(np.abs(gaps) < SAME_TOP)))
+
+
+def _climb(likelihood: ClassLikelihood, start: np.ndarray) -> Maximum:
+    return newton.climb(likelihood, start, CLIMB_GAIN, CLIMB_STEPS)
+
+
+def _heights(likelihood: ClassLikelihood, tops: list[Maximum]) -> np.ndarray:
+    return np.array([top.derivatives.value for top in tops]) / likelihood.weights.mean()
+
+
+def _contenders(likelihood: ClassLikelihood, tops: list[Maximum]) -> list[Maximum]:
+    """The distinct tops that are nearly as good as the best, from the best down."""
+    tops = sorted(tops, key=lambda top: -top.derivatives.value)
+    heights = _heights(likelihood, tops)
+    distinct = np.append(True, np.diff(heights) < -SAME_TOP)
+    return list(compress(tops, distinct & (heights > heights[0] - NEARLY_AS_GOOD)))
 
 
 def _pilot(likelihood: ClassLikelihood, rng: np.random.Generator) -> ClassLikelihood:
@@ -51,16 +79,14 @@ def _pilot(likelihood: ClassLikelihood, rng: np.random.Generator) -> ClassLikeli
     return likelihood if share > 0.5 else likelihood.of_persons(rng.random(persons) < share)
 
 
-def _start(
-    likelihood: ClassLikelihood, plain: np.ndarray, spread: float, rng: np.random.Generator
-) -> np.ndarray:
+def _start(likelihood: ClassLikelihood, plain: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Classes of equal size, whose tastes differ at random. Equal ones would be a saddle."""
     classes = likelihood.classes
     noise = rng.standard_normal(classes.places.shape) * np.isin(
         classes.coefficients, classes.varying
     )
     start = np.zeros(len(classes.names))
-    start[classes.places] = plain + spread * (noise - noise.mean(axis=0)) / likelihood.sizes
+    start[classes.places] = plain + START_SPREAD * (noise - noise.mean(axis=0)) / likelihood.sizes
     return start
 
 

@@ -102,13 +102,12 @@ def holding[L: MixedLikelihood](likelihood: L, fixed: Mapping[str, float]) -> L:
     return likelihood
 
 
-def plain_values(likelihood: MixedLikelihood) -> dict[str, float]:
+def plain_values(tastes: Tastes, fixed: Mapping[str, float]) -> dict[str, float]:
     """The fixed parameters that are coefficients of the plain logit too, as it has them."""
-    tastes, held = likelihood.tastes, {}
+    held = {}
     for name, sign in zip(tastes.coefficients, tastes.signs, strict=True):
-        if name in likelihood.fixed:
-            value = likelihood.fixed[name]
-            held[name] = sign * np.exp(value) if sign else value
+        if name in fixed:
+            held[name] = sign * np.exp(fixed[name]) if sign else fixed[name]
     if tastes.money is None:
         return held
     # A value in money says nothing of the coefficient, unless it is zero.

@@ -184,8 +184,8 @@ class MixedFit(Fit):
         return Tastes([*self._coefficients, ASSUMED], self.random, self.correlated, self.money)
 
     def _theta(self, params: np.ndarray) -> np.ndarray:
-        """The parameters of `_tastes`. A withheld coefficient is part of the assumed utility."""
-        return self._tastes.theta(np.insert(np.nan_to_num(params), len(self._coefficients), 1))
+        """The parameters of `_tastes`."""
+        return self._tastes.theta(np.insert(params, len(self._coefficients), 1))
 
     def _variables(self, scenario: Scenario) -> np.ndarray:
         """(coefficients, slots, cases): what each of `_tastes` multiplies."""
@@ -232,7 +232,9 @@ class MixedFit(Fit):
         table = self._intervals_of(values, rows, alpha)
         spreads = table.index.str.startswith("sd:") & ~table.index.isin(self._coefficients)
         table.loc[spreads, "lower"] = table["lower"].clip(lower=0)
-        return table.drop(self.params.index[~self.identified], errors="ignore").reindex(rows)
+        withheld = self.params.index[~self.identified]
+        table[table.index.isin([*withheld, *("sd:" + withheld)])] = np.nan
+        return table
 
     def _check_price(self, price: int) -> None:
         """Refuse a price by which the coefficients cannot be divided."""

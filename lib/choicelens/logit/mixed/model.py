@@ -101,7 +101,7 @@ def mixed(
     likelihood = simulation.likelihood(MixedLikelihood, design, data, tastes)
     likelihood = estimation.holding(likelihood, arguments.fixed_values(fixed))
     plain = mnl.estimate(
-        LogitLikelihood.of(design, data, fixed=estimation.plain_values(likelihood))
+        LogitLikelihood.of(design, data, fixed=estimation.plain_values(tastes, likelihood.fixed))
     )
     found = estimation.estimate(setup, likelihood, plain, simulation, max_iterations)
     params = pd.Series(found.params, tastes.names)
