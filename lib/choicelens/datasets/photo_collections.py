@@ -19,6 +19,18 @@ HOUSES = 535
 # Each kind of room stands for a quality that anyone can see.
 ROOMS = {"frontal": 0.0, "kitchen": 1.0, "bedroom": -1.0, "bathroom": 0.3}
 CORNERS = ["UL", "UR", "LL", "LR"]  # of the screen on which snacks were shown
+BOOKS = {  # by their numbers in the choices' table, with shortened titles
+    3: ("Please Tell Me", "thriller"),
+    4: ("Housemaid", "thriller"),
+    8: ("Ritual", "thriller"),
+    9: ("Inmate", "thriller"),
+    21: ("Serpent", "fantasy"),
+    23: ("Ashes", "fantasy"),
+    29: ("Court of Ravens", "fantasy"),
+    45: ("Dopamine Detox", "self-help"),
+    46: ("Believe Everything", "self-help"),
+    47: ("Letting Go", "self-help"),
+}
 
 
 def photographs(name: Literal["rooms", "streets"]) -> pd.DataFrame:
@@ -95,6 +107,35 @@ def snacks() -> ChoiceData:
     table = table[items.ravel() != "empty.png"]
     data = ChoiceData.from_long(table, "task", "corner", "chosen", person="person", image="photo")
     return data.labelled("Folke et al.'s snacks")
+
+
+def books() -> ChoiceData:
+    """9,265 real choices among ten e-books, each by another person (Compiani et al. 2023).
+
+    Returns
+    -------
+    ChoiceData
+        The alternatives are the books, by `title`. Each was offered at a random `price`, in
+        dollars, and `position` in the list. It has a `genre`, and its `cover` is its picture.
+
+    Raises
+    ------
+    ChoiceError
+        If the files are missing and cannot be downloaded.
+
+    Examples
+    --------
+    >>> import choicelens as cl
+    >>> len(cl.datasets.books())  # downloads
+    9265
+    """
+    folder = collection("books")
+    table = pd.read_csv(folder / "long_choice_data.csv")
+    facts = pd.DataFrame.from_dict(BOOKS, "index", columns=["title", "genre"])
+    facts["cover"] = [str(folder / "images" / f"{number}.jpg") for number in facts.index]
+    table = table.join(facts, on="product_id")
+    data = ChoiceData.from_long(table, "choice_id", "title", "choice", image="cover")
+    return data.labelled("Compiani et al.'s books")
 
 
 def collection(name: str) -> Path:

@@ -94,7 +94,7 @@ class RandomTastes:
         return found._replace(llf=found.llf + likelihood.penalty(found.solution.maximum.theta))
 
     def _carried(self, found: Estimated, effects: PictureEffects) -> np.ndarray:
-        """The covariance that not knowing the effects adds, carried over to the mixed parameters."""
+        """The covariance from not knowing the effects, carried over to the mixed parameters."""
         likelihood = found.solution.likelihood
         means = self._means(found.params)
         # A lognormal's location moves by the relative change in its mean.

@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
         Their sampling covariance, which leaves the allowance out. With random tastes, it is that
         of the parameters that `tastes` reports, and `beta` holds the means.
     llf : float
-        Of the logit with the controls. Only with random tastes does it include the pictures' effects.
+        Of the logit with the controls. It has the pictures' effects only with random tastes.
     findings : Findings
         What each estimate rests on.
     constants : ndarray, (alternatives,)
