@@ -14,28 +14,11 @@ from pathlib import Path
 
 import pandas as pd
 from provenance import publish
+from timer import best_in_process
 
 LIMIT_SECONDS = 120
 PACKAGES = ["choicelens", "xlogit", "statsmodels", "biogeme"]
 WORKER = Path(__file__).with_name("logit_worker.py").resolve()
-
-
-def measure(python, package, model, cases):
-    """The best of up to five fits."""
-    command = [python, WORKER, package, model, str(cases)]
-    with (
-        tempfile.TemporaryDirectory() as folder,  # Biogeme writes files where it runs
-        subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=folder) as process,
-    ):
-        process.stdout.readline()
-        timer = threading.Timer(LIMIT_SECONDS, process.terminate)
-        timer.start()
-        fits = [json.loads(line) for line in process.stdout if line.startswith("{")]
-        stopped = timer.finished.is_set()
-        timer.cancel()
-    if fits:
-        return min(fits, key=lambda fit: fit["seconds"])
-    return {"outcome": "stopped" if stopped else f"died ({process.returncode})"}
 
 
 def main(peers, sizes):
@@ -44,7 +27,7 @@ def main(peers, sizes):
         result = {"outcome": "not tried"}
         if (model, package) not in given_up:
             python = sys.executable if package == "choicelens" else peers
-            result = measure(python, package, model, cases)
+            result = best_in_process([python, WORKER, package, model, str(cases)], LIMIT_SECONDS)
         if "seconds" not in result:
             given_up.add((model, package))
         rows.append({"model": model, "cases": cases, "package": package, **result})

@@ -8,10 +8,9 @@ import sys
 
 import numpy as np
 import pandas as pd
-from timer import peak_gb, timed
+from timer import report_fits
 
 ALTS, VARIABLES = 5, [f"x{k}" for k in range(20)]
-MOST_SECONDS, MOST_REPEATS = 3, 5
 
 
 def simulate(model, cases, long):
@@ -112,12 +111,4 @@ def biogeme(model):
 if __name__ == "__main__":
     package, model, cases = sys.argv[1:]
     long, fit = {f.__name__: f for f in (choicelens, xlogit, statsmodels, biogeme)}[package](model)
-    table = simulate(model, int(cases), long)
-    print("ready", flush=True)
-    spent = 0
-    for _ in range(MOST_REPEATS):
-        seconds, (llf, _) = timed(fit, table)
-        print(json.dumps({"seconds": seconds, "llf": float(llf), "peak_gb": peak_gb()}), flush=True)
-        spent += seconds
-        if spent > MOST_SECONDS:
-            break
+    report_fits(lambda table: fit(table)[0], simulate(model, int(cases), long))

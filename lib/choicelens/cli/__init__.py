@@ -2,14 +2,12 @@
 
 import argparse
 import io
-import json
 import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import choicelens as cl
 from choicelens.cli import fit
 from choicelens.errors import ChoiceError
 

@@ -69,8 +69,8 @@ def taken_from(options: dict[str, Any]) -> dict[str, Any]:
         model["fixed"] = {
             name: _number(name, x) for name, x in _pairs("fixed", model["fixed"]).items()
         }
-    if "random" in model:
-        model["random"] = _pairs("random", model["random"])
+    if "random" in model or "wtp" in model:
+        model["random"] = _pairs("random", model.get("random", []))
     if "nest" in model:
         nests = [entry.partition("=") for entry in model.pop("nest")]
         model["nests"] = {name.strip(): items(members) for name, _, members in nests}
@@ -87,8 +87,8 @@ def fit_classical(formula: str, data: "cl.ChoiceData", model: dict[str, Any]) ->
         return cl.latent_class(formula, data, **model)
     if "nests" in model:
         return cl.nested(formula, data, **model)
-    if "random" in model or "wtp" in model:
-        return cl.mixed(formula, data, **({"random": {}} | model))
+    if "random" in model:
+        return cl.mixed(formula, data, **model)
     return cl.mnl(formula, data, **model)
 
 
