@@ -4,11 +4,7 @@ Each package has a process of its own. One that is stopped, after two minutes wi
 tried at a larger size.
 """
 
-import json
-import subprocess
 import sys
-import tempfile
-import threading
 from itertools import product
 from pathlib import Path
 

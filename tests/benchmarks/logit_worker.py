@@ -3,7 +3,6 @@
 Usage: logit_worker.py PACKAGE MODEL CASES. Prints `ready` once set up, then JSON for each fit.
 """
 
-import json
 import sys
 
 import numpy as np

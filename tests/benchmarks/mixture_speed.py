@@ -22,7 +22,9 @@ def electricity():
     wide = pd.read_csv(data_folder() / "Electricity.csv").rename_axis("case").reset_index()
     names = ["pf", "cl", "loc", "wk", "tod", "seas"]
     table = pd.wide_to_long(wide, names, "case", "alt").sort_index().reset_index()
-    table = table.assign(person=table["id"].astype(int), chosen=1 * (table["alt"] == table["choice"]))
+    table = table.assign(
+        person=table["id"].astype(int), chosen=1 * (table["alt"] == table["choice"])
+    )
     return table[["person", "case", "alt", "chosen", *names]]
 
 

@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 from typing import Any, NamedTuple
+
 MOST_SECONDS, MOST_REPEATS = 3, 5
 
 
