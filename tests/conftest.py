@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import choicelens as cl
 import numpy as np
 import pandas as pd
@@ -45,6 +47,17 @@ def assert_same_fit(one, other, rtol=1e-7):
     np.testing.assert_allclose(one.params, other.params[one.params.index], rtol, 1e-10)
     np.testing.assert_allclose(one.bse, other.bse[one.params.index], max(rtol, 1e-5))
     assert one.llf == pytest.approx(other.llf, rel=1e-9)
+
+
+def assert_digits(value, published, units=0.5):
+    last_digit = 10.0 ** Decimal(published).as_tuple().exponent
+    assert value == pytest.approx(float(published), abs=units * last_digit)
+
+
+def assert_table(published, *columns, units=0.5):
+    for name, figures in published.items():
+        for column, figure in zip(columns, figures.split(), strict=True):
+            assert_digits(column[name], figure, units)
 
 
 def make_catalogue(n, offered, ids, seed=0):

@@ -213,3 +213,52 @@ def test_bad_parameters_stop_the_run_before_it_starts(
     assert run("run", notebook, "-p", name, value, "--out", tmp_path / "out") == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "model"),
+    [
+        ("--fixed price=-1,time=-.5", lambda *x: cl.mnl(*x, fixed={"price": -1, "time": -0.5})),
+        ("--nest a=r1,r2 --shared", lambda *x: cl.nested(*x, {"a": ["r1", "r2"]}, shared=True)),
+        (
+            "--random price=-lognormal time=normal --correlated --draws 32 --seed 3",
+            lambda *x: cl.mixed(
+                *x, {"price": "-lognormal", "time": "normal"}, correlated=True, draws=32, seed=3
+            ),
+        ),
+        ("--wtp price", lambda *x: cl.mixed(*x, {}, wtp="price")),
+        (
+            "--classes 2 --vary price time --membership income --no-panel --starts 3",
+            lambda *x: cl.latent_class(
+                *x, vary=["price", "time"], membership="income", panel=False, starts=3
+            ),
+        ),
+    ],
+)
+def test_the_command_fits_and_saves_each_model(options, model, tmp_path, capsys):
+    data = cl.simulate.classes(200)
+    data.table.to_csv(tmp_path / "t.csv", index=False)
+    layout = "--case case --alt route --choice chosen --person person --json --formula price+time|0"
+    arguments = ["fit", str(tmp_path / "t.csv"), *layout.split(), "--out", str(tmp_path / "fit")]
+    assert main([*arguments, *options.split()]) == 0
+    expected = pytest.approx(model("price+time|0", data).params.to_dict(), rel=1e-4)
+    assert json.loads(capsys.readouterr().out)["params"] == expected
+    assert cl.load(tmp_path / "fit").params.to_dict() == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--choice c --draws 9", "--draws needs --random"),
+        ("--choice c --classes 2 --random x=normal", "--random does not go with --classes"),
+        ("--choice c --random x", "NAME=VALUE"),
+        ("--choice c --fixed x=one", "fixed at a number"),
+        ("--choice c --fixed x=1,x=2", "once for each name"),
+        ("--choice c --nest a,b", "a name of its own"),
+        ("--choice c --rank r", "either --choice or --rank"),
+        ("", "either --choice or --rank"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(options, message, capsys):
+    assert main(["fit", "absent.csv", "--formula", "x", *options.split()]) == 1
+    assert message in capsys.readouterr().err

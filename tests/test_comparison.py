@@ -48,3 +48,24 @@ def test_the_truth_is_covered_within_the_interval_alone(fitted, errors, covered)
 def test_a_true_coefficient_that_a_fit_lacks_is_named(fitted):
     with pytest.raises(cl.ChoiceError, match="no coefficient in `whole` called `comfort`"):
         cl.against_truth({"whole": fitted}, pd.Series({"comfort": 1.0}))
+
+
+def test_compare_has_the_facts_of_a_paper_and_renames_rows():
+    data = cl.datasets.rail_tickets()
+    plain = cl.mnl("price + time | 0", data, fixed={"time": -1})
+    logged = cl.mnl("price + log(time) | 0", data)
+    names = {"time": "Time & co", "log(time)": "Time & co", "Persons": "Respondents"}
+    report = cl.compare({"plain": plain, "logged": logged}, rename=names)
+    facts, null = report.table["plain"], -2929 * 0.693147
+    assert facts[["Time & co", "Respondents", "parameters"]].tolist() == [
+        "-1.00 (fixed)",
+        "235",
+        "1",
+    ]
+    expected = [null, 1 - plain.llf / null, 2 - 2 * plain.llf, 7.9824 - 2 * plain.llf]
+    found = facts[["null log-likelihood", "rho²", "AIC", "BIC"]].astype(float).tolist()
+    assert found == pytest.approx(expected, rel=1e-4, abs=5e-4)
+    assert report.table.loc["Time & co", "logged"] and r"Time \& co" in report.as_latex()
+    for wrong in ({"tiem": "Time"}, {"price": "time"}):
+        with pytest.raises(cl.ChoiceError, match="time"):
+            cl.compare({"plain": plain}, rename=wrong)

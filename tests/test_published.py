@@ -1,24 +1,11 @@
 """Published figures, from the real data. Where the publisher's optimiser stopped short of the
 exact maximum, one unit in the last digit is allowed."""
 
-from decimal import Decimal
-
 import choicelens as cl
 import pytest
-from conftest import needs
+from conftest import assert_digits, assert_table, needs
 
 TRAITS = "home + size + income + urban + density"
-
-
-def assert_digits(value, published, units=0.5):
-    last_digit = 10.0 ** Decimal(published).as_tuple().exponent
-    assert value == pytest.approx(float(published), abs=units * last_digit)
-
-
-def assert_table(published, *columns, units=0.5):
-    for name, figures in published.items():
-        for column, figure in zip(columns, figures.split(), strict=True):
-            assert_digits(column[name], figure, units)
 
 
 @needs("moral_machine_us_sample.csv.gz")

@@ -96,7 +96,7 @@ def _pairs(option: str, entries: list[str]) -> dict[str, str]:
     """Read `NAME=VALUE` entries, which commas may join. A name may hold `=` and commas itself."""
     text, pair = ",".join(entries), r"(.+?)(?<![=!<>])=\s*([\w.+-]+)\s*(?:,|$)"
     pairs = [(name.strip(), value) for name, value in re.findall(pair, text)]
-    if re.sub(pair, "", text) or len(dict(pairs)) < len(entries):
+    if re.sub(pair, "", text) or len(dict(pairs)) < len(pairs):
         raise ChoiceError(
             f"--{option} takes NAME=VALUE, once for each name, and was given `{text}`."
         )
