@@ -179,7 +179,7 @@ def test_categories_and_blanks_in_membership_and_saving(table, tmp_path):
         ({"vary": "tiem"}, "Did you mean `time`"),
         ({"starts": 0}, "`starts` must be"),
         ({"membership": "price"}, "varies within case"),
-        ({"membership": "I(case % 2)"}, "changes between one person's cases"),
+        ({"membership": "I(case > 3)"}, "changes between one person's cases"),
         ({"membership": "income + I(2 * income)"}, "combination of the others"),
         ({"membership": "income | w"}, "no bar"),
         ({"fixed": {"time": 0}}, "no coefficient `time`"),

@@ -56,7 +56,8 @@ def by_quadrature(table, params, distribution, nodes=400):
     """With a random comfort: its values, and each row's probability at each of them."""
     values = SHAPES[distribution](*params[2:]).ppf((np.arange(nodes) + 0.5) / nodes)
     common = table[["price", "time"]].to_numpy() @ params[:2]
-    odds = pd.DataFrame(np.exp(common[:, None] + np.outer(table["comfort"], values)), table.index)
+    utilities = pd.DataFrame(common[:, None] + np.outer(table["comfort"], values), table.index)
+    odds = np.exp(utilities - utilities.groupby(table["case"]).transform("max"))
     return values, odds / odds.groupby(table["case"]).transform("sum")
 
 
@@ -171,7 +172,7 @@ def test_the_simulation_error_is_about_the_spread_over_seeds(data):
     exact = cl.mixed(FORMULA, data, BOTH, draws=1024, panel=False)
     actual = np.sqrt(np.mean([(x.params - exact.params) ** 2 for x in fits], axis=0))
     ratios = np.mean([x.simulation_error for x in fits], axis=0) / actual
-    assert 0.7 < ratios.min() and ratios.max() < 4
+    assert ((ratios > 0.7) & (ratios < 4)).all()
     assert "take more `draws`" in str(fits[0]) and "take more" not in str(exact)
 
 
@@ -221,14 +222,16 @@ def test_willingness_to_pay_space_is_the_same_model_if_the_price_is_common(data,
     np.testing.assert_allclose(
         in_money.params.drop("price"), fit.wtp("price")["estimate"], atol=3e-3
     )
-    assumed = {"constants": {"r1": 0.7}}
-    np.testing.assert_allclose(in_money.shares(**assumed), fit.shares(**assumed), atol=1e-3)
+    expected = fit.shares(constants={"r1": -2 * fit.params["price"]})
+    np.testing.assert_allclose(in_money.shares(constants={"r1": 2}), expected, atol=1e-4)
     plain = cl.mixed(FORMULA, data, {}, wtp="price")
     np.testing.assert_allclose(plain.wtp("price"), cl.mnl(FORMULA, data).wtp("price"), rtol=1e-3)
 
 
 def test_values_in_money_with_a_random_price_match_a_simulation(data):
-    fit = cl.mixed(FORMULA, data, BOTH | {"price": "-lognormal"}, correlated=["price", "time"])
+    fit = cl.mixed(
+        FORMULA, data, BOTH | {"price": "-lognormal"}, correlated=["price", "time"], draws=16
+    )
     fit = replace(fit, params=pd.Series([0.1, -1, 0.5, 0.4, 0.6, 1, 0.5], fit.params.index))
     z = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 10**6).T
     values = (-1 + 0.6 * z[1]) / np.exp(0.1 + 0.4 * z[0])
@@ -257,8 +260,10 @@ def test_weights_count_as_repeated_people(data):
 
 
 def test_a_fixed_spread_of_zero_is_the_plain_logit(data):
-    fit = cl.mixed(FORMULA, data, {"time": "normal"}, fixed={"SD:time": 0, "price": -0.8})
-    plain = cl.mnl(FORMULA, data, fixed={"price": -0.8})
+    fit = cl.mixed(
+        FORMULA, data, {"time": "normal"}, fixed={"SD:time": 0, "price": -0.8}, cov="classical"
+    )
+    plain = cl.mnl(FORMULA, data, fixed={"price": -0.8}, cov="classical")
     np.testing.assert_allclose(fit.params[VARIABLES], plain.params, atol=1e-5)
     np.testing.assert_allclose(fit.bse[VARIABLES], plain.bse, rtol=1e-3)
     assert fit.aic == pytest.approx(plain.aic) and not fit.collapsed
@@ -270,6 +275,9 @@ def test_elasticities_are_those_of_the_shares(data, fit):
     moved = data.assign_for("r2", time=lambda t: 1.0001 * t["time"])
     expected = (fit.shares(moved) / fit.shares() - 1) / 1e-4
     np.testing.assert_allclose(fit.elasticities("time").loc["r2"], expected, rtol=2e-3)
+    moved = data.assign_for("r2", time=lambda t: t["time"] + 1e-4)
+    expected = (fit.shares(moved) - fit.shares()) / 1e-4
+    np.testing.assert_allclose(fit.marginal_effects("time").loc["r2"], expected, rtol=2e-3)
 
 
 def test_a_catalogue_is_fitted_as_its_places_are():

@@ -79,7 +79,16 @@ class Response:
             # Each value moves by a share of itself, so that a logarithm near zero stays smooth.
             sizes = np.maximum(np.abs(values), sizes / 100)
             sizes = sizes.max(axis=0) if self.of_chooser else sizes
-        return self._table(lambda moved: self._nudge(values, sizes * moved, sizes))
+
+        def move(moved: np.ndarray) -> Move:
+            direction = sizes * moved
+            if self.separable:
+                return self._nudge(values, direction, sizes)
+            # Every utility of a case responds to its moved value, and so is measured by that.
+            lengths = direction.max(axis=0)
+            return self._nudge(values, direction, np.where(lengths > 0, lengths, 1))
+
+        return self._table(move)
 
     def switches(self, levels: list[Any], *, merge: bool) -> pd.DataFrame:
         """The change in each share from the first level to each other one.

@@ -53,7 +53,7 @@ class _State(NamedTuple):
 
 
 def picture_effects(
-    logit: ControlledLogit, showings: Showings, start: np.ndarray
+    logit: ControlledLogit, showings: Showings, start: np.ndarray, tastes: np.ndarray | float = 0.0
 ) -> PictureEffects:
     """Fit a controlled logit again, with a random effect for each picture.
 
@@ -65,6 +65,8 @@ def picture_effects(
         Which picture each alternative shows.
     start : ndarray
         The logit's coefficients without the effects.
+    tastes : ndarray, (cases, alternatives, 2 × DRAWS), optional
+        Draws of what random tastes add to the utilities, over which the probabilities are averaged.
 
     Returns
     -------
@@ -75,7 +77,7 @@ def picture_effects(
     ConvergenceError
         If the steps do not settle.
     """
-    model = _Model(logit, showings, start)
+    model = _Model(logit, showings, start, tastes)
     state = _State(start, np.zeros(len(showings)), START_VARIANCE, np.zeros((len(showings), DRAWS)))
     for steps in range(MOST_STEPS):
         step = _Step(model, state)
@@ -109,8 +111,14 @@ def picture_effects(
 class _Model:
     """The data of the fit, and the fixed random numbers behind its draws."""
 
-    def __init__(self, logit: ControlledLogit, showings: Showings, start: np.ndarray) -> None:
-        self.study, self.showings = logit.study, showings
+    def __init__(
+        self,
+        logit: ControlledLogit,
+        showings: Showings,
+        start: np.ndarray,
+        tastes: np.ndarray | float,
+    ) -> None:
+        self.study, self.showings, self.tastes = logit.study, showings, tastes
         self.columns = logit.design.dense(constants=True)
         self.prior, self.free = logit.likelihood.precision, logit.likelihood.free
         self.offsets = np.where(showings.available, 0, -np.inf)  # rule out what is unavailable
@@ -142,7 +150,7 @@ class _Model:
         """Return the probabilities and the curvature's weights, averaged over the draws."""
         utilities = self.columns @ state.theta + self.showings.spread(state.effects) + self.offsets
         draws = self.showings.spread(np.hstack([state.draws, -state.draws]))
-        each = softmax(utilities[..., None] + draws, axis=1)
+        each = softmax(utilities[..., None] + draws + self.tastes, axis=1)
         p = each.mean(axis=-1)
         # Curvature at the mean probabilities is too high, so each case's is scaled to its mean.
         mean_trace = (each * (1 - each)).mean(axis=-1).sum(axis=1, keepdims=True)

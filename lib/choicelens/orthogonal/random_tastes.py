@@ -1,9 +1,9 @@
 """The second stage as a mixed logit: random tastes for x, beside the readers' controls.
 
 Where pictures recur, their effects are crossed with the people's tastes, and cannot be integrated
-out with them. They are imputed instead (Rubin 1987): a draw from their posterior under the plain
-logit is one more control, the fit is averaged over two opposite draws, and the variance that comes
-from not knowing the effects is added.
+out with them. They are imputed instead (Rubin 1987): a draw from their posterior is one more
+control, the fit is averaged over two opposite draws, and the variance that comes from not knowing
+the effects is added.
 """
 
 from dataclasses import dataclass, replace
@@ -20,11 +20,11 @@ from choicelens.logit.mixed.likelihood import MixedLikelihood
 from choicelens.logit.mixed.search import LAST_GAIN
 from choicelens.logit.mixed.tastes import Tastes
 from choicelens.orthogonal.controls import ControlledLogit, Ridge, RidgeLikelihood
-from choicelens.orthogonal.picture_effects import PictureEffects
+from choicelens.orthogonal.picture_effects import DRAWS, PictureEffects, picture_effects
 
 EFFECTS = "control of the pictures' effects"
-# The effects were measured on the plain logit's scale, so their coefficient is the ratio of the two
-# scales. A prior of 1 ± 0.3 keeps it sensible where the effects are too small to measure it.
+# The effects were measured in another fit, so their coefficient is the ratio of the two scales. A
+# prior of 1 ± 0.3 keeps it sensible where the effects are too small to measure it.
 EFFECTS_PRECISION = 10.0
 
 
@@ -50,8 +50,10 @@ class RandomTastes:
         Its parameters are the logit's, the coefficient of any effects, and the spreads.
     reported : ndarray of int
         The places among those of beta and the spreads.
+    effects : PictureEffects or None
+        Those measured beside the tastes.
     scale : float
-        The coefficient of the effects.
+        Their coefficient.
     """
 
     def __init__(
@@ -62,8 +64,13 @@ class RandomTastes:
         self.random = {x: "normal" if x in arbitrary else own for x, own in study.random.items()}
         self.simulation, self.size = Simulation(seed=study.seed), len(logit.design.names)
         if effects is None or study.showings is None:
-            self.estimated, self.scale = self._fit(None), 1.0
+            self.estimated, self.effects, self.scale = self._fit(None), None, 1.0
         else:
+            # People who differ favour extreme values of x, which a plain logit credits to the
+            # pictures that have them. So the effects are measured again, with first tastes.
+            first = self._fit(study.showings.spread(effects.effects + effects.draw))
+            start, tastes = self._means(first.params), self._departures(first)
+            self.effects = effects = picture_effects(logit, study.showings, start, tastes)
             draws = (effects.effects + sign * effects.draw for sign in (1, -1))
             mean = _averaged(*(self._fit(study.showings.spread(draw)) for draw in draws))
             self.scale = mean.params[self.size]
@@ -92,6 +99,14 @@ class RandomTastes:
         )
         found = estimation.estimate(study, likelihood, plain.maximum(), self.simulation)
         return found._replace(llf=found.llf + likelihood.penalty(found.solution.maximum.theta))
+
+    def _departures(self, found: Estimated) -> np.ndarray:
+        """(cases, alternatives, draws): what some tastes add to the utilities of the mean ones."""
+        tastes, x = found.solution.likelihood.tastes, self.logit.design.dense(constants=True)
+        count, rng = len(tastes.places), np.random.default_rng(self.simulation.seed)
+        z = rng.standard_normal((len(x), count, DRAWS)).repeat(2, axis=2) * np.tile([1, -1], DRAWS)
+        drawn = tastes.factors(found.params, z)[:, -count:]
+        return x[..., tastes.places] @ (drawn - self._means(found.params)[tastes.places, None])
 
     def _carried(self, found: Estimated, effects: PictureEffects) -> np.ndarray:
         """The covariance from not knowing the effects, carried over to the mixed parameters."""

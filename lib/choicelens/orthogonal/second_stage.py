@@ -95,23 +95,27 @@ def second_stage(
     if showings is not None and showings.recurring_share > 0 and set(designs) != {ONCE}:
         effects = picture_effects(logit, showings, theta)
         theta, variance = effects.theta, effects.covariance
-        missed = effects.variance + UPPER_ERRORS * effects.variance_error
     else:
         variance = study.variance_at(maximum, likelihood)
 
-    # Random tastes raise the scale of every utility, and so of the effects too.
     tastes, reported, refit, scale = None, of_beta, logit.refit, 1.0
     if study.random:
         tastes = RandomTastes(logit, effects, withheld)
         theta, variance, llf = tastes.means, tastes.estimated.variance, tastes.estimated.llf
-        reported, refit, scale = tastes.reported, tastes.refit, tastes.scale
+        reported, refit, scale, effects = (
+            tastes.reported,
+            tastes.refit,
+            tastes.scale,
+            tastes.effects,
+        )
     if effects is not None and showings is not None:
+        missed = scale**2 * (effects.variance + UPPER_ERRORS * effects.variance_error)
         read = logit.part(theta, np.concatenate([logit.of_readers, logit.of_means]))
         own = scale * effects.effects + showings.totals(read) / showings.counts
 
     bounds = np.zeros(len(of_beta))
     if allowance:
-        bounds = allowances(logit, theta, variance.matrix, scale**2 * missed, withheld | fixed)
+        bounds = allowances(logit, theta, variance.matrix, missed, withheld | fixed)
     findings = Findings(
         leak=leak,
         revealed=revealed,
