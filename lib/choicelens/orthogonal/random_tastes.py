@@ -14,6 +14,7 @@ from choicelens.estimation import newton
 from choicelens.estimation.covariance import Variance
 from choicelens.formula.design import Design
 from choicelens.logit.mixed import estimation
+from choicelens.logit.mixed.centring import centred
 from choicelens.logit.mixed.distributions import moment
 from choicelens.logit.mixed.estimation import Estimated, Simulation
 from choicelens.logit.mixed.likelihood import MixedLikelihood
@@ -101,11 +102,12 @@ class RandomTastes:
         return found._replace(llf=found.llf + likelihood.penalty(found.solution.maximum.theta))
 
     def _departures(self, found: Estimated) -> np.ndarray:
-        """(cases, alternatives, draws): what some tastes add to the utilities of the mean ones."""
-        tastes, x = found.solution.likelihood.tastes, self.logit.design.dense(constants=True)
-        count, rng = len(tastes.places), np.random.default_rng(self.simulation.seed)
-        z = rng.standard_normal((len(x), count, DRAWS)).repeat(2, axis=2) * np.tile([1, -1], DRAWS)
-        drawn = tastes.factors(found.params, z)[:, -count:]
+        """(cases, alternatives, draws): what each chooser's likely tastes add to the mean ones'."""
+        likelihood, x = found.solution.likelihood, self.logit.design.dense(constants=True)
+        tastes, draws = likelihood.tastes, replace(likelihood.draws, count=2 * DRAWS)
+        draws = centred(draws, likelihood.panels, tastes, found.params, tempering=1)
+        z, _ = draws(np.asarray(likelihood.persons), slice(0, draws.count), np.float64)
+        drawn = tastes.factors(found.params, z)[:, -len(tastes.places) :]
         return x[..., tastes.places] @ (drawn - self._means(found.params)[tastes.places, None])
 
     def _carried(self, found: Estimated, effects: PictureEffects) -> np.ndarray:

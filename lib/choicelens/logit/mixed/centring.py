@@ -22,7 +22,13 @@ PROBE_STEP = 1e-4
 TEMPERING = 0.5
 
 
-def centred(draws: Draws, panels: list[Panel], tastes: Tastes, theta: np.ndarray) -> Draws:
+def centred(
+    draws: Draws,
+    panels: list[Panel],
+    tastes: Tastes,
+    theta: np.ndarray,
+    tempering: float = TEMPERING,
+) -> Draws:
     """The same draws, moved to each person's posterior under some parameters.
 
     Halton's stay as they are, so that they match other packages', and so do those of people who
@@ -35,13 +41,17 @@ def centred(draws: Draws, panels: list[Panel], tastes: Tastes, theta: np.ndarray
     pieces = [
         piece for panel in panels for piece in panel.pieces(PIECE_VALUES // (8 * panel.x[0].size))
     ]
-    posteriors = in_parallel(partial(_posterior, tastes=tastes, theta=theta), pieces)
+    posteriors = in_parallel(
+        partial(_posterior, tastes=tastes, theta=theta, tempering=tempering), pieces
+    )
     for piece, posterior in zip(pieces, posteriors, strict=True):
         centres[piece.persons], roots[piece.persons] = posterior
     return replace(draws, centres=centres, roots=roots)
 
 
-def _posterior(panel: Panel, tastes: Tastes, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _posterior(
+    panel: Panel, tastes: Tastes, theta: np.ndarray, tempering: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Each person's most likely draw, and the Cholesky factor of a covariance around it."""
     persons, dimensions = len(panel.persons), len(tastes.random)
     z, prior = np.zeros((persons, dimensions, 1)), np.eye(dimensions)
@@ -58,4 +68,4 @@ def _posterior(panel: Panel, tastes: Tastes, theta: np.ndarray) -> tuple[np.ndar
         move = np.linalg.solve(prior + information, -means.sum(axis=1)[..., None] - z)
         longest = FIRST_STRIDE * STRIDE_DECAY**step
         z += move * longest / np.linalg.norm(move, axis=1, keepdims=True).clip(min=longest)
-    return z, np.linalg.cholesky(np.linalg.inv(prior + TEMPERING * information))
+    return z, np.linalg.cholesky(np.linalg.inv(prior + tempering * information))
