@@ -7,7 +7,8 @@ SEEDS := 0 1 2 3 4
 LIBRARY := $(shell find lib -name '*.py')
 
 .PHONY: report test test-lowest setup lab notebooks
-.PHONY: reproduce runs sweeps calibration image-calibration photo-calibration paper benchmarks
+.PHONY: reproduce runs sweeps calibration image-calibration photo-calibration taste-calibration
+.PHONY: paper benchmarks
 .DELETE_ON_ERROR:
 
 report: $(READY)
@@ -52,12 +53,13 @@ notebooks: $(READY)
 
 # Each run is a file, so an interrupted target carries on where it stopped.
 reproduce:
-	$(MAKE) runs calibration image-calibration photo-calibration
+	$(MAKE) runs calibration image-calibration photo-calibration taste-calibration
 	$(MAKE) sweeps
 	$(BIN)/python experiments/summarise.py
 
 TRAINED := 05_learning_mnl 06_moral_machine 07_rendering 08_lmnl_bias 12_learned_masks 14_monotonicity
 RUNS := $(REAL)/0/03_bart_forecast.ipynb $(REAL)/0/16_photographs.ipynb \
+	$(REAL)/0/17_random_tastes.ipynb $(REAL)/0/18_latent_classes.ipynb \
 	$(foreach name,$(TRAINED),$(SEEDS:%=$(REAL)/%/$(name).ipynb)) \
 	$(foreach seed,0 1 2,$(REAL)/$(seed)/09_architectures.ipynb) \
 	$(foreach seed,$(SEEDS) 5 6 7 8 9,$(BUILD)/builtin/$(seed)/15_your_own_data.ipynb)
@@ -102,6 +104,13 @@ photo-calibration: $(READY)
 	$(PHOTOGRAPHS) 40
 	$(PHOTOGRAPHS) 10 houses
 	$(PHOTOGRAPHS)
+
+TASTES := $(BIN)/python experiments/calibrate_tastes.py $(BUILD)/calibration_tastes
+
+taste-calibration: $(READY)
+	$(TASTES) 200 normal lognormal classes
+	$(TASTES) 40 columns within catalogue once streets
+	$(TASTES)
 
 WIDTH ?= 96
 

@@ -225,6 +225,53 @@ cl.plots.legend(ax)
 # Some constant would give the right forecast, but no analogue need have it, and the spread
 # between the guesses dwarfs the interval around any of them. McFadden's near-perfect figure was
 # careful modelling and some luck, and an honest forecast shows this whole curve.
+#
+# ## What is the railway worth?
+#
+# A share says how many will ride, and not how much better off they are. A commuter takes the best
+# of the modes on offer, and under the logit the expected utility of that best mode is the
+# **logsum**, up to a constant:
+#
+# $$\mathrm{E}\max_j U_j = \log \sum_j e^{V_j}.$$
+#
+# A new mode adds a term to the sum, so it can only raise it. Dividing the rise by minus the
+# coefficient of cost turns it into money. The result is the change in **consumer surplus**:
+#
+# $$\Delta CS = \frac{1}{-\beta_\text{cost}}
+#   \Bigl(\log \sum_{j \in \text{after}} e^{V_j} - \log \sum_{j \in \text{before}} e^{V_j}\Bigr).$$
+#
+# We compute it by hand for one guess at the constant, and check the library's answer.
+
+# %%
+price, duration = attributes.split(" + ")
+analogue = guesses["share"].sub(happened).abs().idxmin().removeprefix("like ")
+utilities = sum(before.params[name] * trips.wide(name) for name in (price, duration))
+utilities = (utilities + pd.Series(constants | {hidden: constants[analogue]})).fillna(-np.inf)
+rise = special.logsumexp(utilities, axis=1) - special.logsumexp(
+    utilities.drop(columns=hidden), axis=1
+)
+by_hand = rise / -before.params[price]
+
+gains = before.surplus(trips, price, add=[hidden], like={hidden: analogue})
+np.testing.assert_allclose(gains, by_hand, atol=1e-9)
+
+# %% [markdown]
+# Here is the mean gain for one trip, in the units of cost, under each guess. Once the mode exists,
+# a model of all the commuters can value it too, by asking what its closure would cost them.
+
+# %%
+worth = {
+    f"like {alt}": before.surplus(trips, price, add=[hidden], like={hidden: alt}, intervals="mean")
+    for alt in constants
+}
+after = cl.mnl(attributes, trips, base=before.specification.base)
+worth["measured afterwards"] = after.surplus(trips, price, add=[hidden], intervals="mean")
+worth = pd.DataFrame(worth).T
+worth.drop(columns="se").round(2).rename_axis(columns=f"gain from {hidden}, {trips.label}")
+
+# %% [markdown]
+# The value hangs on the unknown constant just as the share does. It is also an average over all the
+# commuters, most of whom will never ride, so each rider gains several times as much.
 
 # %% tags=["hide-input", "nbval-ignore-output"]
 cl.results.record("rail_forecast", forecasts.reset_index())
@@ -235,6 +282,7 @@ if default_run:
     assert np.allclose(corrected.shares(), with_rail.shares())
     assert abs(population.shares(weighted)["rail"] - truth["rail"]) < 0.01
     assert (forecasts["rail_if_denser"] > forecasts["rail"]).all()
+    assert worth["estimate"].iloc[:-1].max() > 2 * worth["estimate"].iloc[:-1].min() > 0
     assert guesses["share"].min() < happened < guesses["share"].max()
     assert np.ptp(guesses["share"]) > 2 * (guesses["upper"] - guesses["lower"]).max()
 
@@ -244,6 +292,7 @@ if default_run:
 # - A forecast share is a weighted mean of probabilities, on data changed to fit the scenario.
 # - Keep the constants, and check that the model reproduces the present.
 # - A new alternative inherits the generic coefficients, and its constant is an assumption.
+# - The rise in the logsum, divided by minus the cost coefficient, is what it is worth in money.
 # - Intervals measure sampling noise, which is seldom the largest risk.
 #
 # ## Exercises
@@ -253,7 +302,6 @@ if default_run:
 
 # %% tags=["hide-cell"]
 needed = optimize.brentq(lambda constant: forecast(constant)["share"] - happened, -10, 10)
-after = cl.mnl(attributes, trips, base=before.specification.base)
 print(f"Needed {needed:.2f}; estimated afterwards {after.params[f'asc:{hidden}']:.2f}")
 
 # %% [markdown]
@@ -283,7 +331,10 @@ cl.results.stored("hidden_mode").drop(columns=["seed", "se"]).round(1) if defaul
 # %% [markdown]
 # ## References
 #
-# - Train, K. (2009). *Discrete Choice Methods with Simulation*, section 3.9, for the BART forecast.
+# - Train, K. (2009). *Discrete Choice Methods with Simulation*, section 3.9, for the BART forecast,
+#   and section 3.5 for consumer surplus.
+# - Small, K. and Rosen, H. (1981). Applied welfare economics with discrete choice models.
+#   *Econometrica* 49.
 # - Forde, N. Blog post on utility, maximum likelihood and discrete choice models.
 # - Data: the National Household Travel Survey (US Federal Highway Administration); the MTC work
 #   trips of Koppelman and Bhat (2006); `Mode` in Y. Croissant's R package Ecdat.

@@ -436,4 +436,4 @@ scratch.cleanup()
 # - The rooms are from Ahmed and Moustafa (2016), and the streets from Choe et al. (2020); see
 #   [the data's terms](../data/README.md).
 #
-# This is the last notebook. The first is [01. Binary choice](01_binary_choice.ipynb).
+# Next: [17. Random tastes](17_random_tastes.ipynb)

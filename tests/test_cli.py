@@ -101,7 +101,7 @@ def test_notebooks_run_side_by_side_and_a_failure_is_named(notebook, tmp_path, c
 def test_copying_the_course_keeps_a_readers_edits(tmp_path):
     (mine := tmp_path / "01_binary_choice.ipynb").write_text("edited")
     assert run("notebooks", tmp_path) == 0
-    assert mine.read_text() == "edited" and len([*tmp_path.glob("*.ipynb")]) == 16
+    assert mine.read_text() == "edited" and len([*tmp_path.glob("*.ipynb")]) == 18
     assert nbformat.read(tmp_path / "10_masking.ipynb", 4).cells[1].metadata.tags == ["parameters"]
 
 

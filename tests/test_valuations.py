@@ -72,6 +72,7 @@ def test_a_new_alternative_is_worth_what_its_removal_costs(data, tmp_path):
     gained = cl.load(tmp_path).surplus(both, before=both.without("rail"))
     np.testing.assert_allclose(gained, -fit.surplus(before=both, remove=["rail"]))
     assert (gained > 0).all()
+    np.testing.assert_allclose(cl.load(tmp_path).surplus(both, add=["rail"]), gained)
     with pytest.raises(cl.ChoiceError, match="`before`"):
         cl.load(tmp_path).surplus(both)
 

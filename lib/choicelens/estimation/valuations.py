@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from choicelens.data import names
+from choicelens.data import arguments, names
 from choicelens.data.choice_data import ChoiceData
 from choicelens.errors import ChoiceError, listing, require_one_of
 from choicelens.estimation.forecasts import Forecasts, NewData, Predictor
@@ -110,6 +110,7 @@ class Valuations(Forecasts):
         price: str = "cost",
         *,
         before: NewData = None,
+        add: Sequence[Any] = (),
         constants: Mapping[Any, float] | None = None,
         like: Mapping[Any, Any] | None = None,
         remove: Sequence[Any] = (),
@@ -130,6 +131,9 @@ class Valuations(Forecasts):
         before : ChoiceData, DataFrame or path, optional
             The same cases before the change, by default the fitted ones. It is also the default of
             `new`, and `constants`, `like` and `remove` do not apply to it.
+        add : sequence of alternatives, optional
+            Those that the change brings. They are taken out of `before`, whose default is then
+            `new`.
         constants : mapping of alternative to float, optional
             An assumed constant, such as `{"tram": -0.5}` for an alternative that was not fitted.
         like : mapping of alternative to alternative, optional
@@ -164,9 +168,11 @@ class Valuations(Forecasts):
         {'estimate': -0.54, 'se': 0.06, 'lower': -0.66, 'upper': -0.42}
         """
         place = self._price(price)
+        if before is None and arguments.one_or_several(add):
+            before = new
         if before is None and self.data is None:
             raise ChoiceError("A saved fit holds no data. Pass the cases as they were in `before`.")
-        earlier = self._scenario(before, None, None, ())
+        earlier = self._scenario(before, None, None, add)
         later = self._scenario(before if new is None else new, constants, like, remove)
         self._check_comparable(earlier.data, later.data)
         old, changed = self._welfare(earlier, place), self._welfare(later, place)
