@@ -152,7 +152,8 @@ class ImageFiles:
         return replace(self, shown=self.shown[cases])
 
     def pixels(self, cases: np.ndarray) -> np.ndarray:
-        return np.asarray(self.decoded[self.shown[cases]])
+        pictures = self.shown[cases]
+        return np.asarray(self.decoded[pictures])
 
 
 def from_files(images: Images | None) -> TypeGuard[ImageFiles]:

@@ -100,7 +100,8 @@ class Erased(Treated):
 
     def masks(self, cases: np.ndarray) -> np.ndarray:
         """Say which pixels were painted over, as (cases, pictures, height, width)."""
-        return np.asarray(self.removed[self.shown[cases]]) > 0
+        pictures = self.shown[cases]
+        return np.asarray(self.removed[pictures]) > 0
 
     def content(self, position: int) -> int:
         parts = (super().content(position), self.decoded[position], self.removed[position])

@@ -59,6 +59,7 @@ class Likelihood(ABC):
     # The search ends when Newton's step would gain and move less than these.
     negligible_gain: ClassVar[float] = 1e-9  # in log-likelihood, when the weights average one
     negligible_stride: ClassVar[float] = 1e-6  # in utility
+    rounding: ClassVar[float] = 1e-12  # the relative error of the log-likelihood
 
     design: Design
     chosen: np.ndarray

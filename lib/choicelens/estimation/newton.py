@@ -79,7 +79,7 @@ def climb(
 ) -> Maximum:
     """Go uphill until a step promises less than `least_gain`, and judge nothing.
 
-    This prepares a start for `maximise`. The derivatives returned are those before the last step.
+    This prepares a start for `maximise`.
     """
     theta = likelihood.with_fixed(start)
     point, longest = likelihood.derivatives(theta), LONGEST_STRIDE
@@ -88,7 +88,7 @@ def climb(
         gain, stride = step @ point.gradient, likelihood.stride(step)
         step *= longest / max(stride, longest)
         if gain < least_gain * likelihood.weights.mean():
-            return Maximum(theta + step, point)
+            break
         trial = likelihood.derivatives(theta + step)
         if trial.value > point.value:
             theta, point, longest = theta + step, trial, min(2 * longest, LONGEST_STRIDE)
@@ -138,7 +138,7 @@ def _check_curvature(names: list[str], information: np.ndarray) -> None:
 def _line_search(
     likelihood: Likelihood, theta: np.ndarray, point: Derivatives, step: np.ndarray
 ) -> tuple[np.ndarray, Derivatives]:
-    rounding = 1e-12 * (abs(point.value) + likelihood.weights.mean())
+    rounding = likelihood.rounding * (abs(point.value) + likelihood.weights.mean())
     for halvings in range(MOST_HALVINGS):
         moved = theta + step / 2**halvings
         trial = likelihood.derivatives(moved)

@@ -75,7 +75,8 @@ class FeatureTerm(Term):
         features = np.hstack([np.empty((len(showings), 0)), *blocks])
         outputs = showings.spread(features @ self.coefficients)
         utilities = outputs[..., 0]
-        utilities[places >= 0] = self.known_utilities[places[places >= 0]]
+        known = places >= 0
+        utilities[known] = self.known_utilities.take(places[known])
         return utilities, outputs[..., 1:] + self.offsets
 
     def stored(self) -> Saved:

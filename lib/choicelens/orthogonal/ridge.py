@@ -70,7 +70,8 @@ def coefficients(system: Equations, target: int, scales: np.ndarray) -> np.ndarr
     With S = diag(scales) it is S (S F'F S + I)⁻¹ S F'y: ridge with penalties of 1 / scales², in a
     form that allows a scale of zero.
     """
-    return scales * np.linalg.solve(_precision(system, scales), scales * system.moments[:, target])
+    moments = scales * system.moments[:, target]
+    return scales * np.linalg.solve(_precision(system, scales), moments)
 
 
 def _precision(system: Equations, scales: np.ndarray) -> np.ndarray:

@@ -72,6 +72,6 @@ class Classes:
     def reordered(self, theta: np.ndarray, order: np.ndarray) -> np.ndarray:
         """The same model, with its classes in another order."""
         moved, membership = theta.copy(), self.membership(theta)[order]
-        moved[self.places] = theta[self.places[order]]
+        moved[self.places] = theta.take(self.places[order])
         moved[self.membership_places] = membership[1:] - membership[0]
         return moved

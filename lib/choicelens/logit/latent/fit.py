@@ -165,7 +165,8 @@ class LatentClassFit(Fit):
 
         def log_probabilities(theta: np.ndarray) -> np.ndarray:
             each = np.array([of_class(beta) for beta in theta[classes.places]])
-            return np.logaddexp.reduce(each + classes.log_shares(theta, traits)[:, None])
+            each += classes.log_shares(theta, traits)[:, None]
+            return np.logaddexp.reduce(each)
 
         return log_probabilities
 

@@ -149,7 +149,8 @@ def _started[L: MixedLikelihood](likelihood: L, plain: Maximum) -> tuple[L, np.n
         scales = np.where(np.arange(len(values)) == place, 1, -price)
         values[place] = price
         values, sizes = values / scales, sizes * np.abs(scales)
-    logs = np.log(np.maximum(tastes.signs * values, LEAST_START_UTILITY / sizes))
+    medians = np.maximum(tastes.signs * values, LEAST_START_UTILITY / sizes)
+    logs = np.log(medians)
     likelihood = replace(likelihood, sizes=sizes)
     rows, columns = tastes.entries
     entries = START_SPREAD * (rows == columns) / likelihood.units[len(values) :]

@@ -52,14 +52,15 @@ class MixedLikelihood(Likelihood):
     sizes : ndarray, (coefficients,)
         About how far a unit of each taste moves the utilities.
     dtype : type
-        Of the work on each draw. float32 is three times as quick, and serves to approach the top.
+        Of the work on each draw. float32 is twice as quick, and its errors average out.
     latest : list
         The last parameters at which the derivatives were taken, and the `Sums` there.
     """
 
     # The last step is taken, and leaves an error of about the square of these.
-    negligible_gain: ClassVar[float] = 1e-6
-    negligible_stride: ClassVar[float] = 1e-3
+    negligible_gain: ClassVar[float] = 1e-5
+    negligible_stride: ClassVar[float] = 1e-2
+    rounding: ClassVar[float] = 1e-7  # that of float32
 
     tastes: Tastes
     draws: Draws

@@ -7,6 +7,7 @@ import numpy as np
 
 from choicelens.errors import IdentificationError
 from choicelens.estimation import newton
+from choicelens.estimation.likelihood import among_free
 from choicelens.estimation.newton import Maximum
 from choicelens.logit.mixed.centring import centred
 from choicelens.logit.mixed.likelihood import MixedLikelihood
@@ -21,6 +22,9 @@ TOLERATED_LLF_ERROR = 1.0  # half of what a parameter costs in the AIC
 COLLAPSED_WITHIN = 0.5
 # In utility. A spread of zero is always a stationary point, so no climb may begin near it.
 LEAST_START_SPREAD = 0.05
+# The least eigenvalue of the scaled information, from which float32 gives the standard errors to a
+# thousandth.
+DOUBLE_PRECISION_BELOW = 1e-3
 RUNAWAY_UTILITY = 50.0  # a taste or spread this large decides nearly every choice alone
 RUNAWAY_LOG_SPREAD, VANISHED_UTILITY = 8.0, 1e-5  # of a lognormal, and of its median
 
@@ -47,20 +51,22 @@ def solve(
     """Maximise a simulated likelihood. With `grow`, take more draws while their error matters."""
     theta = _pilot(likelihood, start)
     while True:
-        rough = _centred(replace(likelihood, dtype=np.float32), theta)
-        rough, top, collapsed = _ascend(rough, theta)
+        last = _centred(replace(likelihood, dtype=np.float32), theta)
+        last, top, collapsed = _ascend(last, theta)
         theta, count = top.theta, likelihood.draws.count
-        excess = _excess(rough, top) if grow else 0
+        excess = _excess(last, top) if grow else 0
         if excess <= 1 or count >= MOST_DRAWS:
             break
         # The error of quasi-random draws falls faster than the root of their number.
         growth = min(2 ** int(np.ceil(1.5 * np.log2(excess))), MOST_GROWTH)
         draws = replace(likelihood.draws, count=min(count * growth, MOST_DRAWS))
         likelihood = replace(likelihood, draws=draws)
-    exact = replace(rough, dtype=np.float64)
-    top = newton.maximise(exact, theta, max_iterations)
-    _refuse_runaway(exact, top.theta)
-    return Solution(exact, top, collapsed, simulation_error(exact, top))
+    curvatures, *_ = newton.scaled_curvatures(among_free(top.derivatives.information, last.free))
+    if curvatures[0] < DOUBLE_PRECISION_BELOW:
+        last = replace(last, dtype=np.float64)
+    top = newton.maximise(last, theta, max_iterations)
+    _refuse_runaway(last, top.theta)
+    return Solution(last, top, collapsed, simulation_error(last, top))
 
 
 def simulation_error(likelihood: MixedLikelihood, top: Maximum) -> SimulationError:
@@ -114,7 +120,8 @@ def _ascend(
     columns = {d: places for d, places in columns.items() if likelihood.free[places[0]]}
     spreads = [places[0] for places in columns.values()]
     theta = theta.copy()
-    theta[spreads] = np.maximum(theta[spreads], LEAST_START_SPREAD / likelihood.units[spreads])
+    least = LEAST_START_SPREAD / likelihood.units[spreads]
+    theta[spreads] = theta[spreads].clip(min=least)
     top = newton.climb(likelihood, theta, LAST_GAIN)
     # A spread's sign changes only which draws go to whom, but the two tops differ by that error.
     if any(top.theta[columns[d][0]] < 0 for d in columns.keys() - _collapsed(columns, top)):
