@@ -14,7 +14,7 @@ from choicelens.logit.mixed.draws import Draws
 from choicelens.logit.mixed.panels import PIECE_VALUES, Panel, in_parallel
 from choicelens.logit.mixed.tastes import Tastes
 
-NEWTON_STEPS = 8
+NEWTON_STEPS = 6
 FIRST_STRIDE, STRIDE_DECAY = 1.5, 0.7  # in standard deviations; the decay ends any oscillation
 PROBE_STEP = 1e-4
 # A logit's posterior has longer tails than a normal, so the draws are spread as if the person had

@@ -1,6 +1,6 @@
-"""Each person's quasi-random draws. They are made when they are needed, and never all held."""
+"""Each person's quasi-random draws. They are made when they are needed, and few are kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import count, islice
 
@@ -12,6 +12,7 @@ from choicelens.logit.mixed.distributions import QUANTILE_BITS, normal_quantiles
 SEQUENCES = ("sobol", "halton")
 MAX_DRAWS = 2**20
 HALTON_SKIP = 100  # as in mlogit and xlogit
+KEPT_VALUES = 2**25  # of Halton's normals, which are slow to make: 128 MB in float32
 HALTON_TABLE = 20_000  # values, at most, that are looked up at a time
 
 
@@ -43,6 +44,7 @@ class Draws:
     shifts: np.ndarray
     centres: np.ndarray | None = None
     roots: np.ndarray | None = None
+    _kept: dict[tuple, np.ndarray] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -71,12 +73,16 @@ class Draws:
         if self.sequence == "sobol":
             points = sobol_points(dimensions, self.count, self.seed)[:, run]
             return _quantiles(dtype).take(points ^ self.shifts[persons, :, None])
-        places = (
-            HALTON_SKIP + self.count * self.turns[persons, None] + np.arange(run.start, run.stop)
-        )
+        key = (persons.tobytes(), run.start, run.stop, dtype)
+        if key in self._kept:
+            return self._kept[key]
+        firsts = HALTON_SKIP + self.count * self.turns[persons, None]
+        places = firsts + np.arange(run.start, run.stop)
         z = np.empty((len(persons), dimensions, places.shape[1]), dtype)
         for d in range(dimensions):
             z[:, d] = ndtri(_radical_inverse(places, d))
+        if (persons.max() + 1) * dimensions * self.count <= KEPT_VALUES:
+            self._kept[key] = z
         return z
 
 

@@ -126,8 +126,10 @@ def estimate(
     grow = simulation.draws is None
     solution = search.solve(likelihood, start, grow=grow, max_iterations=max_iterations)
     likelihood, (theta, point) = solution.likelihood, solution.maximum
-    # The scores are those of the last pass, which was a negligible step away.
-    variance = setup.variance_at(Maximum(likelihood.latest[0], point), likelihood)
+    # The last pass was a short step from the top, where the surface is a parabola.
+    near = likelihood.latest[0]
+    llf = point.value + point.gradient @ (theta - near) / 2
+    variance = setup.variance_at(Maximum(near, point), likelihood)
     if grow:  # then the intervals hold even if the draws run out
         variance = variance.plus(solution.error.covariance)
 
@@ -135,7 +137,7 @@ def estimate(
     slopes = central_differences(tastes.params, theta, 1e-6 / likelihood.units * likelihood.free)
     variance = variance.through(slopes).plus(_of_collapsed(solution))
     errors = np.sqrt((slopes.T @ solution.error.covariance @ slopes).diagonal().clip(min=0))
-    return Estimated(tastes.params(theta), variance, point.value, solution, errors)
+    return Estimated(tastes.params(theta), variance, llf, solution, errors)
 
 
 def _started[L: MixedLikelihood](likelihood: L, plain: Maximum) -> tuple[L, np.ndarray]:

@@ -7,6 +7,7 @@ The person's score is then s = sum(w S), and their information is (Louis 1982)
     s s' - sum(w (H + S S'))
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
@@ -22,6 +23,7 @@ from choicelens.logit.mixed.panels import PIECE_VALUES, Panel, in_parallel
 from choicelens.logit.mixed.tastes import Tastes
 
 LEAST_LOG_SHARE = -25.0  # a draw with less of its person's likelihood counts as having this much
+FEW_PAIRS = 100
 FLAT_BELOW = 1e-7  # an eigenvalue of the information, scaled to a unit diagonal
 
 
@@ -58,8 +60,8 @@ class MixedLikelihood(Likelihood):
     """
 
     # The last step is taken, and leaves an error of about the square of these.
-    negligible_gain: ClassVar[float] = 1e-5
-    negligible_stride: ClassVar[float] = 1e-2
+    negligible_gain: ClassVar[float] = 1e-3
+    negligible_stride: ClassVar[float] = 0.05
     rounding: ClassVar[float] = 1e-7  # that of float32
 
     tastes: Tastes
@@ -116,9 +118,9 @@ class MixedLikelihood(Likelihood):
         products = len(self.tastes.products[1])
         a_draw = choices * (rivals + size + products) + 4 * products
         a_person = a_draw * self.draws.count + choices * (rivals + 1) * products**2
-        runs = -(-a_draw * self.draws.count // PIECE_VALUES)
+        runs = math.ceil(a_draw * self.draws.count / PIECE_VALUES)
         for piece in panel.pieces(PIECE_VALUES // a_person):
-            yield piece, -(-self.draws.count // runs)
+            yield piece, math.ceil(self.draws.count / runs)
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -204,12 +206,12 @@ class _Pass:
         mean_x = x.mT @ p
         means = mean_x.take(first.coefficients, axis=2)
         means *= multipliers[:, None]
-        squares = (means @ means.mT).sum(axis=1)
+        squares = _dots(means, means).sum(axis=1)
         if len(x[0]) == 1:  # one choice, whose mean is the whole score
             minus_scores, squares = means[:, 0], 2 * squares
         else:
             minus_scores = means.sum(axis=1)
-            squares += minus_scores @ minus_scores.mT
+            squares += _dots(minus_scores, minus_scores)
         information = self._mean_squares(x, p, rows, weights) - np.tensordot(weights, squares, 1)
         curvature = self.gather.T @ information @ self.gather
 
@@ -218,7 +220,7 @@ class _Pass:
             slopes = mean_x.sum(axis=1) * shares[:, None] @ second.rows(factors).mT
             bends = weights @ slopes[:, second.coefficients, second.row_of]
             np.add.at(curvature, tuple(second.parameters.T), bends * second.constants(self.theta))
-        totals = np.stack([roots, roots * signs], axis=1) @ minus_scores.mT
+        totals = _dots(np.stack([roots, roots * signs], axis=1), minus_scores)
         return -totals[:, 0] @ self.gather, -totals[:, 1] @ self.gather, curvature
 
     def _mean_squares(
@@ -228,16 +230,26 @@ class _Pass:
         persons, count, draws = rows.shape
         p = p.reshape(persons, -1, draws)
         # x is the same in every draw, so the draws are summed first, by the smaller outer product.
+        pair = np.arange(count**2).reshape(count, count)
         if count < p.shape[1]:
-            sums = p @ (rows[:, :, None] * rows[:, None]).reshape(persons, -1, draws).mT
+            lower, upper = np.triu_indices(count)
+            pair[lower, upper] = pair[upper, lower] = np.arange(len(lower))
+            sums = _dots(p, np.hstack([rows[:, i, None] * rows[:, i:] for i in range(count)]))
         else:
-            sums = (p[:, :, None] * rows[:, None]).reshape(persons, -1, draws) @ rows.mT
+            sums = _dots((p[:, :, None] * rows[:, None]).reshape(persons, -1, draws), rows)
         row_of = self.first.row_of
-        sums = sums.reshape(-1, count * count).take(row_of[:, None] * count + row_of, axis=1)
+        sums = sums.reshape(persons * p.shape[1], -1).take(pair[np.ix_(row_of, row_of)], axis=1)
         variables = x.take(self.first.coefficients, axis=3).reshape(len(sums), -1)
         sums *= variables[:, None]
         weighted = variables * weights.repeat(p.shape[1])[:, None].astype(p.dtype)
         return (weighted.T[:, None] @ sums.swapaxes(0, 1))[:, 0]
+
+
+def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right.mT`. A few long rows are multiplied quicker one pair at a time."""
+    if left.shape[-2] * right.shape[-2] > min(FEW_PAIRS, left.shape[-1] // 2):
+        return left @ right.mT
+    return np.vecdot(left[..., None, :], right[..., None, :, :])
 
 
 def _merged(one: Sums, other: Sums) -> Sums:

@@ -1,5 +1,6 @@
 """The choices, arranged by person, and worked on in pieces that fit in a core's cache."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -12,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 from choicelens.data import slots
 from choicelens.formula.design import Design
 
-PIECE_VALUES = 1_000_000  # in the arrays that one piece works on
+PIECE_VALUES = 2_000_000  # in the arrays that one piece works on
 QUEUED_PIECES = 256  # at a time, which bounds the memory that their results take
 MOST_THREADS = 8  # more would wait for the interpreter's lock
 SAFE_EXPONENT = 30.0  # below it, the logit formula cannot overflow
@@ -36,7 +37,9 @@ class Panel(NamedTuple):
 
     def pieces(self, most_persons: int) -> Iterator["Panel"]:
         """The same people, a few at a time."""
-        size = max(most_persons, 1)
+        count = math.ceil(len(self.persons) / max(most_persons, 1))
+        count += count > 1 and count % 2  # so that no core is left alone with the last
+        size = math.ceil(len(self.persons) / count)
         for start in range(0, len(self.persons), size):
             run = slice(start, start + size)
             yield Panel(

@@ -128,7 +128,11 @@ class Tastes:
         factors[:, 0] = 1
         for d, distribution in enumerate(self.random.values()):
             shapes[:, d] = distributions.shaped(distribution, z[:, d])
-        np.matmul(self.cholesky(theta).astype(z.dtype), shapes, out=tastes)
+        factor = self.cholesky(theta).astype(z.dtype)
+        if self.correlated:
+            np.matmul(factor, shapes, out=tastes)
+        else:
+            np.multiply(factor.diagonal()[:, None], shapes, out=tastes)
         tastes += theta[self.places, None].astype(z.dtype)
         for d, sign in enumerate(self.signs[self.places].tolist()):
             if sign:
