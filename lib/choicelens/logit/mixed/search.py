@@ -12,7 +12,7 @@ from choicelens.estimation.newton import Maximum
 from choicelens.logit.mixed.centring import centred
 from choicelens.logit.mixed.likelihood import MixedLikelihood
 
-PILOT_DRAWS, PILOT_ROUNDS, PILOT_STEPS = 32, 20, 4
+PILOT_DRAWS, PILOT_ROUNDS, PILOT_STEPS = 64, 20, 4
 FIRST_DRAWS, MOST_DRAWS, MOST_GROWTH = 256, 2**14, 8
 PILOT_GAIN, LAST_GAIN = 0.5, 1e-3  # in log-likelihood: a climb ends when a step promises less
 # A simulation error of a tenth of the standard error adds 1% to the variance.
@@ -94,12 +94,15 @@ def _excess(likelihood: MixedLikelihood, top: Maximum) -> float:
 
 def _pilot(likelihood: MixedLikelihood, theta: np.ndarray) -> np.ndarray:
     """Get near the top with a few draws, which follow the people's posteriors as those move."""
-    draws = replace(likelihood.draws, sequence="sobol", count=PILOT_DRAWS)
+    draws = replace(likelihood.draws, sequence="sobol", count=min(PILOT_DRAWS, likelihood.draws.count))
     pilot, theta = replace(likelihood, draws=draws, dtype=np.float32), likelihood.with_fixed(theta)
     for _ in range(PILOT_ROUNDS):
         pilot = _centred(pilot, theta)
         before = pilot.derivatives(theta).value
         theta, point = newton.climb(pilot, theta, PILOT_GAIN, PILOT_STEPS)
+        step = newton.newton_step(point, pilot.free)
+        if step @ point.gradient < PILOT_GAIN and pilot.stride(step) < newton.LONGEST_STRIDE:
+            theta = theta + step  # too short to need checking
         theta = _reflected(pilot, theta)
         if point.value - before < PILOT_STEPS * PILOT_GAIN * pilot.weights.mean():
             break
