@@ -168,7 +168,8 @@ cl.plots.legend(ax)
 # With the customary hundred or so Halton draws, the log-likelihood is several points too low, which
 # is enough to change the result of a test. You need not draw this curve for every model. The
 # library compares the two halves of each person's draws to measure the **simulation error**, and
-# takes more draws until that error is under a tenth of every standard error. The summary reports it.
+# takes more draws until that error is under a tenth of every standard error. The summary
+# reports it.
 
 # %% tags=["nbval-ignore-output"]
 best
@@ -265,7 +266,7 @@ cl.plots.legend(ax)
 #
 # ## How much do people differ in the Moral Machine?
 #
-# This section and the next compute only with `source="real"`. Otherwise they show the stored result.
+# This section and the next compute only with `source="real"`. Otherwise they show stored results.
 #
 # We keep a coefficient for each character, and let people differ in five ways: in their preference
 # for sparing those whom a swerve would hit, for the law, for the larger group, for children, and
@@ -299,7 +300,9 @@ spreads.round(2).rename_axis(columns="Moral Machine, US sample")
 # %% [markdown]
 # The `mean` of a group is that of its characters' coefficients, and `lower` and `upper` bound the
 # spread. Compare each spread with its mean. Where the spread is as large, at least one person in
-# six has a taste of the opposite sign, and the average coefficient describes a divided public.
+# six has a taste of the opposite sign, and the average coefficient describes a divided public. These
+# people answered two dilemmas each on average, so a spread may also stand in for a utility that is
+# not linear in the counts.
 #
 # ## Which books compete?
 #
@@ -307,7 +310,7 @@ spreads.round(2).rename_axis(columns="Moral Machine, US sample")
 # in a random order. No column of the table says which books are alike, but their covers may. We
 # describe each cover by the first three principal components of a pretrained network's features.
 # The books' constants absorb any average taste for those, so again we fix the means at zero, and
-# ask only whether people differ in them.
+# ask only whether people differ in them. As the authors do, we let them differ in price too.
 
 
 # %% tags=["hide-input"]
@@ -331,7 +334,7 @@ def cover_components(files: pd.Series, count: int) -> pd.DataFrame:
 
 
 def kept_in_genre(fit: cl.Fit, genres: pd.Series) -> float:
-    """If a book is withdrawn, the share of its readers who take one of its genre, over the books."""
+    """If a book is withdrawn, the mean share of its readers who take one of its genre."""
     before = fit.shares()
     moves = {book: diversion(before, fit.shares(remove=[book])) for book in genres.index}
     return np.mean([move[genres[move.index] == genres[book]].sum() for book, move in moves.items()])
@@ -344,10 +347,11 @@ if source == "real":
     covers = cover_components(facts["cover"], 3)
     books = books.assign(**{x: books.table["title"].map(covers[x]) for x in covers})
     fits = {"MNL": cl.mnl("price + position", books)}
-    fits["random tastes for covers"] = cl.mixed(
+    fits["random price"] = cl.mixed("price + position", books, {"price": "normal"}, seed=seed)
+    fits["random price and covers"] = cl.mixed(
         " + ".join(["price", "position", *covers]),
         books,
-        dict.fromkeys(covers, "normal"),
+        dict.fromkeys(["price", *covers], "normal"),
         fixed=dict.fromkeys(covers, 0),
         seed=seed,
     )
@@ -375,7 +379,7 @@ if default_run:
     errors = diverted.sub(diverted["truth"], axis=0).abs().max()
     assert errors["mixed logit"] < 0.04 and errors["MNL"] > 0.15
     assert own_comfort.std() < 0.85 * true_comfort.std()
-    assert rivalry["kept_in_genre"].diff().iloc[1] > 0.02
+    assert rivalry["kept_in_genre"].diff().iloc[-1] > 0.02
 
 # %% [markdown]
 # ## Recap
@@ -410,7 +414,7 @@ models = {"MNL": cl.mnl(fares, tickets), "mixed logit": best}
 models["in money"] = cl.mixed(fares, tickets, tastes, wtp="price", draws=512, seed=seed)
 values = pd.DataFrame({name: fit.wtp("price").loc["time"] for name, fit in models.items()})
 print("The mixed logit's mean divides by price coefficients near zero, and so it is the largest.")
-values.T.round(0).rename_axis(columns="guilders for an hour more")
+values.T.round(1).rename_axis(columns="guilders for an hour more")
 
 # %% [markdown]
 # ## References

@@ -219,8 +219,8 @@ real_table.round(2)
 # The BIC keeps falling as classes are added, which is common with real data. The classes are then
 # best seen as a rough histogram of tastes that really vary smoothly, and not as kinds of people who
 # exist. Stop at a number whose classes you can describe, and whose smallest is not tiny. If a class
-# becomes so small that its members never choose one way, a coefficient runs to infinity. The library
-# then gives no result, and the column `problem` says why.
+# becomes so small that its members never choose one way, a coefficient runs to infinity. The
+# library then gives no result, and the column `problem` says why.
 
 # %% tags=["hide-input"]
 if default_run:

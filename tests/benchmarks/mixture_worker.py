@@ -88,7 +88,10 @@ def larch(classes):
         alts, models, membership = sorted(table["alt"].unique().tolist()), {}, lx.Model()
         for c in range(classes):
             models[101 + c] = model = lx.Model()
-            model.choice_co_code, model.availability_co_vars = "choice", dict.fromkeys(alts, "choice > 0")
+            model.choice_co_code, model.availability_co_vars = (
+                "choice",
+                dict.fromkeys(alts, "choice > 0"),
+            )
             for alt in alts:
                 terms = [lx.P(f"{x}_class{c}") * lx.X(f"{x}_{alt}") for x in variables(table)]
                 model.utility_co[alt] = sum(terms[1:], terms[0])

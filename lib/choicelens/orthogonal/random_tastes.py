@@ -106,7 +106,7 @@ class RandomTastes:
         likelihood, x = found.solution.likelihood, self.logit.design.dense(constants=True)
         tastes, draws = likelihood.tastes, replace(likelihood.draws, count=2 * DRAWS)
         draws = centred(draws, likelihood.panels, tastes, found.params, tempering=1)
-        z, _ = draws(np.asarray(likelihood.persons), slice(0, draws.count), np.float64)
+        z = draws.moved(np.asarray(likelihood.persons), slice(0, draws.count), np.float64)
         drawn = tastes.factors(found.params, z)[:, -len(tastes.places) :]
         return x[..., tastes.places] @ (drawn - self._means(found.params)[tastes.places, None])
 

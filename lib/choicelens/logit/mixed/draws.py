@@ -1,5 +1,6 @@
 """Each person's quasi-random draws. They are made when they are needed, and few are kept."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import count, islice
@@ -11,6 +12,10 @@ from choicelens.logit.mixed.distributions import QUANTILE_BITS, normal_quantiles
 
 SEQUENCES = ("sobol", "halton")
 MAX_DRAWS = 2**20
+# Of each half of a person's draws, this share is never moved. Then no weight can be large, however
+# the posterior was misjudged (Hesterberg 1995).
+PLAIN_SHARE = 0.25
+LARGEST_LOG_RATIO = 80.0  # within float32's range
 HALTON_SKIP = 100  # as in mlogit and xlogit
 KEPT_VALUES = 2**25  # of Halton's normals, which are slow to make: 128 MB in float32
 HALTON_TABLE = 20_000  # values, at most, that are looked up at a time
@@ -62,11 +67,24 @@ class Draws:
         z = self._normals(persons, run, dtype)
         if self.centres is None or self.roots is None:
             return z, 0.0
-        roots = self.roots[persons]
-        moved = roots.astype(dtype) @ z + self.centres[persons].astype(dtype)
-        # The weight is the ratio of the tastes' density to the one that was sampled.
+        roots, centres = self.roots[persons].astype(dtype), self.centres[persons].astype(dtype)
+        half = self.count // 2
+        staying = math.ceil(PLAIN_SHARE * half)
+        stays = np.arange(run.start, run.stop) % half < staying
+        moved = np.where(stays, z, roots @ z + centres)
+        standard = np.where(stays, np.linalg.inv(roots) @ (z - centres), z)
+        # The weight is the tastes' density over that of the mixture which was sampled.
         volumes = np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
-        return moved, volumes.astype(dtype) + (z * z - moved * moved).sum(axis=1) / 2
+        log_ratios = (moved * moved - standard * standard).sum(axis=1) / 2 - volumes
+        share = (2 * staying + self.count % 2) / self.count
+        return moved, -np.log(share + (1 - share) * np.exp(log_ratios.clip(max=LARGEST_LOG_RATIO)))
+
+    def moved(self, persons: np.ndarray, run: slice, dtype: type) -> np.ndarray:
+        """A run of the normals with all of them moved, as a sample of the posteriors."""
+        z = self._normals(persons, run, dtype)
+        if self.centres is None or self.roots is None:
+            return z
+        return self.roots[persons] @ z + self.centres[persons]
 
     def _normals(self, persons: np.ndarray, run: slice, dtype: type) -> np.ndarray:
         dimensions = self.shifts.shape[1]

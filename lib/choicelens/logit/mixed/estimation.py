@@ -168,11 +168,15 @@ def _of_collapsed(solution: Solution) -> np.ndarray:
     (theta, point), tastes = solution.maximum, solution.likelihood.tastes
     params = tastes.params(theta)
     added = np.zeros((len(theta), len(theta)))
+    is_spread = np.isin(
+        np.arange(len(theta)), [tastes.column(d)[0] for d in range(len(tastes.random))]
+    )
     for dimension in solution.collapsed:
         place = tastes.column(dimension)[0]
         moved = theta.copy()
         moved[place] = REACH / np.sqrt(abs(point.information[place, place]))
         shift = (tastes.params(moved) - params) / REACH
+        shift[is_spread & (params > 0)] = 0  # those have errors through their other entries
         added += np.outer(shift, shift)
     # The correlations of a coefficient that does not vary could be anything.
     spreads = params[len(tastes.coefficients) :]

@@ -94,7 +94,9 @@ def _excess(likelihood: MixedLikelihood, top: Maximum) -> float:
 
 def _pilot(likelihood: MixedLikelihood, theta: np.ndarray) -> np.ndarray:
     """Get near the top with a few draws, which follow the people's posteriors as those move."""
-    draws = replace(likelihood.draws, sequence="sobol", count=min(PILOT_DRAWS, likelihood.draws.count))
+    draws = replace(
+        likelihood.draws, sequence="sobol", count=min(PILOT_DRAWS, likelihood.draws.count)
+    )
     pilot, theta = replace(likelihood, draws=draws, dtype=np.float32), likelihood.with_fixed(theta)
     for _ in range(PILOT_ROUNDS):
         pilot = _centred(pilot, theta)
