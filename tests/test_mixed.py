@@ -346,3 +346,14 @@ def test_people_who_go_by_one_variable_alone_have_no_finite_spread(data):
     table = table.assign(chosen=liking == liking.groupby(table["case"]).transform("max"))
     with pytest.raises(cl.IdentificationError, match="spread of `comfort` runs to infinity"):
         cl.mixed(FORMULA, read(table), {"comfort": "normal"})
+
+
+def test_a_wide_lognormal_scale_gets_errors_that_do_not_hang_on_the_draws():
+    random = {"price": "-lognormal", "time": "normal", "change": "normal", "comfort": "normal"}
+    formula, tickets = " + ".join(random) + " | 0", cl.datasets.rail_tickets()
+    one, other = (
+        cl.mixed(formula, tickets, random, wtp="price", draws=1024, seed=s) for s in (1, 2)
+    )
+    assert "BHHH" in one.errors and "BHHH" in other.errors
+    np.testing.assert_allclose(one.bse, other.bse, rtol=0.35)
+    assert one.llf == pytest.approx(other.llf, abs=3)

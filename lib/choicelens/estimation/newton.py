@@ -11,6 +11,7 @@ MAX_ITERATIONS = 100
 MOST_HALVINGS = 60  # of a step, after which it is below float64's precision
 LONG_STRIDE = 0.1  # in utility
 LONGEST_STRIDE = 2.0  # of a climb, where the surface may be far from a parabola
+RETREAT = 3  # the factor by which a climb shortens a step that went downhill
 MOST_IDLE_STRIDES = 3  # long ones that gain nothing
 # An eigenvalue of the information, scaled to a unit diagonal, that rounding cannot explain.
 SADDLE_BELOW = -1e-5
@@ -83,17 +84,20 @@ def climb(
     """
     theta = likelihood.with_fixed(start)
     point, longest = likelihood.derivatives(theta), LONGEST_STRIDE
+    negligible = least_gain * likelihood.weights.mean()
     for _ in range(most_steps):
         step = newton_step(point, likelihood.free)
-        gain, stride = step @ point.gradient, likelihood.stride(step)
-        step *= longest / max(stride, longest)
-        if gain < least_gain * likelihood.weights.mean():
+        if step @ point.gradient < negligible:
             break
+        stride = likelihood.stride(step)
+        step *= longest / max(stride, longest)
         trial = likelihood.derivatives(theta + step)
         if trial.value > point.value:
             theta, point, longest = theta + step, trial, min(2 * longest, LONGEST_STRIDE)
-        elif (longest := min(stride, longest) / 4) < likelihood.negligible_stride:
+        elif step @ point.gradient < RETREAT * negligible:
             break
+        else:
+            longest = min(stride, longest) / RETREAT
     return Maximum(theta, point)
 
 

@@ -81,6 +81,7 @@ class Estimated(NamedTuple):
             "sequence": draws.sequence,
             "seed": int(draws.seed),
             "collapsed": [[*tastes.random][d] for d in self.solution.collapsed],
+            "_by_scores": self.solution.likelihood.by_scores,
             "llf_error": self.solution.error.llf,
             "_errors": self.errors[kept].tolist(),
         }

@@ -72,7 +72,13 @@ class MixedFit(Fit):
     seed: int
     collapsed: list[str]
     llf_error: float
+    _by_scores: bool
     _errors: list[float]
+
+    @property
+    def errors(self) -> str:
+        """The kind of the standard errors, in words."""
+        return super().errors + ", from the scores alone (BHHH)" * self._by_scores
 
     @property
     def simulation_error(self) -> pd.Series:

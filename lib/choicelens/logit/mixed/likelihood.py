@@ -17,12 +17,16 @@ import numpy as np
 
 from choicelens.errors import IdentificationError, listing
 from choicelens.estimation.likelihood import Derivatives, Likelihood, among_free
-from choicelens.estimation.newton import scaled_curvatures
+from choicelens.estimation.newton import invert, scaled_curvatures
 from choicelens.logit.mixed.draws import Draws
 from choicelens.logit.mixed.panels import PIECE_VALUES, Panel, in_parallel
 from choicelens.logit.mixed.tastes import Tastes
 
-LEAST_LOG_SHARE = -25.0  # a draw with less of its person's likelihood counts as having this much
+LEAST_SHARE = 1e-12  # of a person's likelihood; a draw with less is left out of the derivatives
+# On the Dutch train tickets in willingness-to-pay space, whose log-spread is 1.6, the ratio of the
+# two informations runs from -60 to 70. A model that is merely wrong seldom takes it beyond 3.
+WIDE_LOGNORMAL, ROUGH_RATIO = 0.8, 4.0
+SMALL_SPREAD, LEAST_PERSONS_A_PARAMETER = 0.3, 5
 FEW_PAIRS = 100
 FLAT_BELOW = 1e-7  # an eigenvalue of the information, scaled to a unit diagonal
 
@@ -55,6 +59,8 @@ class MixedLikelihood(Likelihood):
         About how far a unit of each taste moves the utilities.
     dtype : type
         Of the work on each draw. float32 is twice as quick, and its errors average out.
+    by_scores : bool
+        Take the scores' outer product for the information of the free parameters (BHHH).
     latest : list
         The last parameters at which the derivatives were taken, and the `Sums` there.
     """
@@ -69,6 +75,7 @@ class MixedLikelihood(Likelihood):
     panels: list[Panel]
     sizes: np.ndarray
     dtype: type = np.float64
+    by_scores: bool = False
     latest: list = field(default_factory=list, init=False)
 
     @property
@@ -86,8 +93,32 @@ class MixedLikelihood(Likelihood):
 
     def derivatives(self, theta: np.ndarray) -> Derivatives:
         sums, weights = self.evaluated(theta), self.unit_weights
-        information = sums.curvature + sums.scores.T * weights @ sums.scores
+        outer = sums.scores.T * weights @ sums.scores
+        information = outer + sums.curvature * ~(self.by_scores & np.outer(self.free, self.free))
         return Derivatives(weights @ sums.log_likelihoods, weights @ sums.scores, information)
+
+    def is_rough(self, theta: np.ndarray) -> bool:
+        """Whether the simulated Hessian is mostly noise.
+
+        Far out in a wide lognormal's tail a choice is nearly certain, so each such draw adds a step
+        to the likelihood. The Hessian measures the corners of those steps, and is then far from the
+        scores' outer product, which it should roughly equal.
+        """
+        tastes, size = self.tastes, len(self.tastes.coefficients)
+        spreads = tastes.params(theta)[size : size + len(tastes.random)]
+        if not np.any(tastes.signs[tastes.places] * (spreads > WIDE_LOGNORMAL)):
+            return False
+        # The scores of a spread vanish with it, whatever the draws.
+        judged = self.free & (
+            (np.arange(len(theta)) < size) | (abs(theta) * self.units > SMALL_SPREAD)
+        )
+        if np.count_nonzero(self.unit_weights) < LEAST_PERSONS_A_PARAMETER * len(theta):
+            return False
+        sums = self.evaluated(theta)
+        scores, curvature = sums.scores[:, judged], sums.curvature[np.ix_(judged, judged)]
+        outer = scores.T * self.unit_weights @ scores
+        ratios = 1 + np.linalg.eigvals(invert(outer) @ curvature).real
+        return bool(np.any((ratios < 0) | (ratios > ROUGH_RATIO)))
 
     def evaluated(self, theta: np.ndarray) -> Sums:
         """The `sums` with their derivatives, which are kept until others are wanted."""
@@ -197,7 +228,7 @@ class _Pass:
         """
         first, weights = self.first, self.weights[panel.persons]
         x = panel.x.astype(p.dtype)
-        roots = np.sqrt(shares.clip(min=np.exp(LEAST_LOG_SHARE, dtype=p.dtype)))
+        roots = np.sqrt(shares * (shares > LEAST_SHARE))
         rows = first.rows(factors)
         rows *= roots[:, None]
         multipliers = rows.take(first.row_of, axis=1)

@@ -14,7 +14,8 @@ from choicelens.logit.mixed.likelihood import MixedLikelihood
 
 PILOT_DRAWS, PILOT_ROUNDS, PILOT_STEPS = 64, 20, 4
 FIRST_DRAWS, MOST_DRAWS, MOST_GROWTH = 256, 2**14, 8
-PILOT_GAIN, LAST_GAIN = 0.5, 1e-3  # in log-likelihood: a climb ends when a step promises less
+# In log-likelihood: a climb ends when a step promises less.
+PILOT_GAIN, ROUGH_GAIN, LAST_GAIN = 0.5, 0.05, 1e-3
 # A simulation error of a tenth of the standard error adds 1% to the variance.
 TOLERATED_ERROR = 0.1
 TOLERATED_LLF_ERROR = 1.0  # half of what a parameter costs in the AIC
@@ -54,6 +55,7 @@ def solve(
         last = _centred(replace(likelihood, dtype=np.float32), theta)
         last, top, collapsed = _ascend(last, theta)
         theta, count = top.theta, likelihood.draws.count
+        last.evaluated(theta)  # since the climb's last trial may have failed
         excess = _excess(last, top) if grow else 0
         if excess <= 1 or count >= MOST_DRAWS:
             break
@@ -62,9 +64,13 @@ def solve(
         draws = replace(likelihood.draws, count=min(count * growth, MOST_DRAWS))
         likelihood = replace(likelihood, draws=draws)
     curvatures, *_ = newton.scaled_curvatures(among_free(top.derivatives.information, last.free))
-    if curvatures[0] < DOUBLE_PRECISION_BELOW:
+    if abs(curvatures[0]) < DOUBLE_PRECISION_BELOW:
         last = replace(last, dtype=np.float64)
-    top = newton.maximise(last, theta, max_iterations)
+    if last.by_scores:  # a rough surface has no one top, and the climb has gone as far as matters
+        top = Maximum(theta, last.derivatives(theta))
+        last.check_maximum(theta, top.derivatives.information)
+    else:
+        top = newton.maximise(last, theta, max_iterations)
     _refuse_runaway(last, top.theta)
     return Solution(last, top, collapsed, simulation_error(last, top))
 
@@ -111,6 +117,17 @@ def _pilot(likelihood: MixedLikelihood, theta: np.ndarray) -> np.ndarray:
     return theta
 
 
+def _climb(likelihood: MixedLikelihood, theta: np.ndarray) -> tuple[MixedLikelihood, Maximum]:
+    """Go to the top by Newton's method or, if the Hessian is mostly noise, by BHHH."""
+    theta = likelihood.with_fixed(theta)
+    if not (likelihood.by_scores or likelihood.is_rough(theta)):
+        top = newton.climb(likelihood, theta, LAST_GAIN)
+        if not likelihood.is_rough(theta := top.theta):
+            return likelihood, top
+    likelihood = replace(likelihood, by_scores=True)
+    return likelihood, newton.climb(likelihood, theta, ROUGH_GAIN)
+
+
 def _centred(likelihood: MixedLikelihood, theta: np.ndarray) -> MixedLikelihood:
     draws, panels = likelihood.draws, likelihood.panels
     return replace(likelihood, draws=centred(draws, panels, likelihood.tastes, theta))
@@ -127,19 +144,18 @@ def _ascend(
     theta = theta.copy()
     least = LEAST_START_SPREAD / likelihood.units[spreads]
     theta[spreads] = theta[spreads].clip(min=least)
-    top = newton.climb(likelihood, theta, LAST_GAIN)
+    likelihood, top = _climb(likelihood, theta)
     # A spread's sign changes only which draws go to whom, but the two tops differ by that error.
     if any(top.theta[columns[d][0]] < 0 for d in columns.keys() - _collapsed(columns, top)):
         theta = _reflected(likelihood, top.theta)
-        likelihood = _centred(likelihood, theta)
-        top = newton.climb(likelihood, theta, LAST_GAIN)
+        likelihood, top = _climb(_centred(likelihood, theta), theta)
     _refuse_runaway(likelihood, top.theta)
     collapsed = _collapsed(columns, top)
     if collapsed:
         held = {tastes.names[place]: 0.0 for d in collapsed for place in columns[d]}
         likelihood = likelihood.holding(held)
-        likelihood = _centred(likelihood, likelihood.with_fixed(top.theta))
-        top = newton.climb(likelihood, top.theta, LAST_GAIN)
+        theta = likelihood.with_fixed(top.theta)
+        likelihood, top = _climb(_centred(likelihood, theta), theta)
     return likelihood, top, collapsed
 
 
