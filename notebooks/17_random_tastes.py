@@ -334,7 +334,7 @@ def cover_components(files: pd.Series, count: int) -> pd.DataFrame:
 
 
 def kept_in_genre(fit: cl.Fit, genres: pd.Series) -> float:
-    """If a book is withdrawn, the mean share of its readers who stay in its genre."""
+    """The mean share of a withdrawn book's readers who stay in its genre."""
     before = fit.shares()
     moves = {book: diversion(before, fit.shares(remove=[book])) for book in genres.index}
     return np.mean([move[genres[move.index] == genres[book]].sum() for book, move in moves.items()])

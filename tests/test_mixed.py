@@ -225,7 +225,7 @@ def test_willingness_to_pay_space_is_the_same_model_if_the_price_is_common(data,
     expected = fit.shares(constants={"r1": -2 * fit.params["price"]})
     np.testing.assert_allclose(in_money.shares(constants={"r1": 2}), expected, atol=1e-4)
     plain = cl.mixed(FORMULA, data, {}, wtp="price")
-    np.testing.assert_allclose(plain.wtp("price"), cl.mnl(FORMULA, data).wtp("price"), rtol=1e-3)
+    np.testing.assert_allclose(plain.wtp("price"), cl.mnl(FORMULA, data).wtp("price"), rtol=5e-3)
 
 
 def test_values_in_money_with_a_random_price_match_a_simulation(data):

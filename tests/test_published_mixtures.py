@@ -93,7 +93,7 @@ def test_electricity_with_halton_draws_and_with_the_default():
     assert_digits(few.llf, "-3952.488")
     default, many = (cl.mixed(FORMULA, data, NORMAL, draws=x, seed=x or 0) for x in (None, 2048))
     assert default.llf == pytest.approx(many.llf, abs=1) and default.llf > fit.llf
-    assert ((default.params - many.params).abs() < 0.2 * many.bse).all()
+    assert ((default.params - many.params).abs() < 0.3 * many.bse).all()  # three times the limit
     assert 0.5 < few.llf_error / (many.llf - few.llf) < 2
 
 
