@@ -121,15 +121,17 @@ paper: $(foreach column,whole partial inpainted,$(BUILD)/paper/$(WIDTH)/$(column
 $(BUILD)/paper/%.csv: experiments/paper_profile.py $(LIBRARY) | $(READY)
 	$(BIN)/python $< $(*F) $(*D) $@
 
-# Biogeme needs an older pandas and tomlkit, so the peers get an environment of their own.
+# Biogeme needs an older Python, pandas and tomlkit, so the peers get an environment of their own.
 PEERS ?= $(BUILD)/peers
+PEERS_PYTHON ?= python3.12
+RSCRIPT ?= Rscript
 
 TIMED := $(BUILD)/benchmarks
 BENCHMARK := PYTHONPATH=experiments:$(PEERS)/lattice $(BIN)/python
 GROUPS := tables scenes files points fixed
 
-benchmarks: $(addprefix $(TIMED)/,logit_speed image_speed photo_speed course_speed training_speed \
-		archive_speed catalogue_speed lattice_peer interface_speed)
+benchmarks: $(addprefix $(TIMED)/,logit_speed mixture_speed image_speed photo_speed course_speed \
+		training_speed archive_speed catalogue_speed lattice_peer interface_speed)
 	$(BIN)/python experiments/summarise.py
 
 $(addprefix $(TIMED)/,training_speed archive_speed catalogue_speed lattice_peer %.csv): \
@@ -139,6 +141,11 @@ $(TIMED)/logit_speed: INPUTS = $(PEERS)/bin/python
 $(TIMED)/interface_speed: $(GROUPS:%=$(TIMED)/%.csv)
 $(TIMED)/interface_speed: INPUTS = summarise $(GROUPS:%=$(TIMED)/%.csv)
 
+$(TIMED)/mixture_speed: tests/benchmarks/mixture_speed.py $(LIBRARY) $(PEERS)/.ready | $(READY)
+	$(BENCHMARK) $< $(PEERS)/bin/python
+	$(BENCHMARK) $< $(PEERS)/bin/python $(RSCRIPT)
+	mkdir -p $(@D) && touch $@
+
 $(TIMED)/%.csv: tests/benchmarks/interface_speed.py $(LIBRARY) | $(READY)
 	$(BENCHMARK) $< $* $@
 
@@ -147,7 +154,7 @@ $(TIMED)/%: tests/benchmarks/%.py $(LIBRARY) | $(READY)
 	mkdir -p $(@D) && touch $@
 
 $(PEERS)/.ready:
-	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/python -m pip install --quiet xlogit statsmodels biogeme 'tomlkit<0.14'
+	$(PEERS_PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet xlogit statsmodels biogeme larch 'tomlkit<0.14'
 	$(PEERS)/bin/python -m pip install --quiet --no-deps --target $(PEERS)/lattice pytorch-lattice==0.2.0
 	touch $@

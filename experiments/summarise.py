@@ -108,6 +108,28 @@ def logit_speed() -> str:
     return markdown(table[runs["package"].unique()].reset_index())
 
 
+def mixed_speed() -> str:
+    runs = stored("mixed_speed")
+    table = runs[["data", "cases", "draws"]].assign(
+        seconds=runs["seconds"].map("{:.3g}".format),
+        GB=runs["peak_gb"].round(2),
+        xlogit=runs["times_ours"].map("{:.1f}×".format, na_action="ignore"),
+        its_GB=runs["xlogit_peak_gb"].round(2),
+        llf_over_xlogit=(runs["llf"] - runs["xlogit_llf"]).round(2) + 0.0,
+    )
+    return markdown(table)
+
+
+def class_speed() -> str:
+    runs, problem = stored("class_speed"), ["data", "cases", "classes"]
+    gaps = (runs["llf"] - runs.groupby(problem)["llf"].transform("first")).round(1) + 0.0
+    cells = runs["times_ours"].map("{:,.0f}×".format) + gaps.map(", {:+.1f}".format)
+    cells = cells.where(runs["seconds"].notna(), runs.get("outcome"))
+    cells = cells.mask(runs["package"] == "choicelens", runs["seconds"].map("{:.3g} s".format))
+    table = runs.assign(cell=cells).pivot(index=problem, columns="package", values="cell")
+    return markdown(table.reset_index())
+
+
 def plain(name: str, digits: int | None = None, without: Sequence[str] = ()) -> str:
     """A stored table as it is, or rounded."""
     table = stored(name).drop(columns=list(without))
@@ -139,6 +161,10 @@ def tables() -> dict[str, str]:
         "calibration_images": plain("calibration_images", 3),
         "calibration_photographs": calibrated("rooms|streets"),
         "calibration_simulated": calibrated("idle|houses"),
+        "calibration_tastes": plain("calibration_tastes", 3),
+        "moral_tastes": plain("moral_tastes", 2, without=["seed"]),
+        "book_covers": plain("book_covers", 2, without=["seed"]),
+        "class_numbers": plain("class_numbers", 2, without=["seed"]),
         "snacks": plain("snacks", 3, without=["seed"]),
         "houses": houses(),
         "monotone_adult": spread("monotone", data="Adult", AUC=4, **shape, seconds=0),
@@ -147,6 +173,8 @@ def tables() -> dict[str, str]:
         "utilities_tickets": spread("monotone_utilities", data="Dutch train tickets", **utility),
         "utilities_swissmetro": spread("monotone_utilities", data="Swissmetro", **utility),
         "logit_speed": logit_speed(),
+        "mixed_speed": mixed_speed(),
+        "class_speed": class_speed(),
         "image_speed": plain("image_speed"),
         "photo_speed": plain("photo_speed", 3),
         "training_speed": plain("training_speed"),

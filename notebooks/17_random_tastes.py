@@ -300,9 +300,9 @@ spreads.round(2).rename_axis(columns="Moral Machine, US sample")
 # %% [markdown]
 # The `mean` of a group is that of its characters' coefficients, and `lower` and `upper` bound the
 # spread. Compare each spread with its mean. Where the spread is as large, at least one person in
-# six has a taste of the opposite sign, and the average coefficient describes a divided public. These
-# people answered two dilemmas each on average, so a spread may also stand in for a utility that is
-# not linear in the counts.
+# six has a taste of the opposite sign, and the average coefficient describes a divided public.
+# These people answered two dilemmas each on average, so a spread may also stand in for a utility
+# that is not linear in the counts.
 #
 # ## Which books compete?
 #

@@ -87,6 +87,8 @@ def test_classical_work_does_not_import_torch(tmp_path):
     code = """
 import sys, choicelens as cl
 cl.mnl("price", cl.simulate.confounded(99)).save(sys.argv[1])
+cl.mixed("time", cl.simulate.tastes(50), {"time": "normal"}).predict()
+cl.latent_class("time | 0", cl.simulate.classes(99), starts=1).individual()
 cl.load(sys.argv[1]), cl.scenes, cl.datasets, cl.nested
 assert "torch" not in sys.modules
 """

@@ -15,6 +15,7 @@ PAGES = ["CHANGELOG.md", "data/README.md", "docs/*.md", "reports/README.md", "re
 MANUAL = [
     "tables",
     "logit",
+    "tastes",
     "images",
     "designs",
     "learning-mnl",

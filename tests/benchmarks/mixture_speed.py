@@ -1,6 +1,7 @@
 """`cl.mixed` and `cl.latent_class` against their peers, in one run.
 
-Usage: mixture_speed.py PEERS_PYTHON [mixed | classes]. It needs mlogit's `Electricity.csv`.
+Usage: mixture_speed.py PEERS_PYTHON [RSCRIPT]. With R it times the classes, and otherwise the mixed
+logits. It needs mlogit's `Electricity.csv`.
 """
 
 import sys
@@ -13,7 +14,7 @@ from choicelens.paths import data_folder
 from provenance import publish
 from timer import best_in_process
 
-LIMIT_SECONDS = 900
+CLASS_LIMIT_SECONDS = 90
 WORKER = Path(__file__).with_name("mixture_worker.py").resolve()
 ALTS, MEANS, SPREADS = 3, np.array([-1.0, -1.0, 0.5, 0.3]), np.array([0, 0.6, 1.0, 0.8])
 
@@ -42,11 +43,11 @@ def simulated(cases, cases_a_person, classes=0):
     return pd.DataFrame(ids | dict(columns))
 
 
-def measure(python, package, table, setting):
+def measure(worker, table, setting, limit_seconds=900):
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         table.to_csv(file.name, index=False)
-        result = best_in_process([python, WORKER, package, file.name, str(setting)], LIMIT_SECONDS)
-    print(package, len(table), setting, result, flush=True)
+        result = best_in_process([*worker, file.name, str(setting)], limit_seconds)
+    print(worker[-1], len(table), setting, result, flush=True)
     return result
 
 
@@ -59,24 +60,31 @@ def mixed(peers):
     rows = []
     for name, table, draws, compared in problems:
         row = {"data": name, "cases": table["case"].nunique(), "draws": draws or "default"}
-        row |= measure(sys.executable, "choicelens_mixed", table, draws)
+        row |= measure([sys.executable, WORKER, "choicelens_mixed"], table, draws)
         if compared:
-            row |= {f"xlogit_{k}": x for k, x in measure(peers, "xlogit", table, draws).items()}
+            row |= {
+                f"xlogit_{k}": x
+                for k, x in measure([peers, WORKER, "xlogit"], table, draws).items()
+            }
         rows.append(row)
     table = pd.DataFrame(rows)
     table = table.assign(times_ours=table["xlogit_seconds"] / table["seconds"])
     publish("mixed_speed", table, source="real and simulated", seeds="the number of cases")
 
 
-def classes(peers):
+def classes(peers, rscript):
     problems = [("Electricity", electricity(), count) for count in (2, 4)]
     problems += [("simulated panel", simulated(n, 10, 3), 3) for n in (1000, 100_000)]
-    packages = {"choicelens_classes": sys.executable, "larch": peers, "biogeme": peers}
+    workers = {
+        "choicelens": [sys.executable, WORKER, "choicelens_classes"],
+        "flexmix": [rscript, WORKER.with_name("flexmix_worker.R")],
+        "larch": [peers, WORKER, "larch"],
+    }
     rows = [
         {"data": name, "cases": table["case"].nunique(), "classes": count}
-        | {"package": package.split("_")[0], **measure(python, package, table, count)}
+        | {"package": package, **measure(worker, table, count, CLASS_LIMIT_SECONDS)}
         for name, table, count in problems
-        for package, python in packages.items()
+        for package, worker in workers.items()
     ]
     table = pd.DataFrame(rows)
     ours = table.groupby(["data", "cases", "classes"])["seconds"].transform("first")
@@ -85,6 +93,8 @@ def classes(peers):
 
 
 if __name__ == "__main__":
-    for part in (mixed, classes):
-        if part.__name__ in (sys.argv[2:] or [part.__name__]):
-            part(Path(sys.argv[1]).absolute())
+    peers = Path(sys.argv[1]).absolute()
+    if len(sys.argv) > 2:
+        classes(peers, sys.argv[2])
+    else:
+        mixed(peers)

@@ -109,37 +109,8 @@ def larch(classes):
     return fit
 
 
-def biogeme(classes):
-    from biogeme import expressions as e
-    from biogeme.biogeme import BIOGEME
-    from biogeme.database import Database
-    from biogeme.models import logit
-
-    def fit(table):
-        alts, names = sorted(table["alt"].unique().tolist()), variables(table)
-        odds = [1, *(e.exp(e.Beta(f"class{c}", 0, None, None, 0)) for c in range(1, classes))]
-        parts = []
-        for c, values in enumerate(starts(table, classes)):
-            betas = {
-                x: e.Beta(f"b{x}{c}", v, None, None, 0) for x, v in zip(names, values, strict=True)
-            }
-            utilities = {j: sum(b * e.Variable(f"{x}_{j}") for x, b in betas.items()) for j in alts}
-            chance = e.PanelLikelihoodTrajectory(logit(utilities, None, e.Variable("choice")))
-            parts.append(odds[c] * chance)
-        database = Database("choices", widened(table))
-        database.panel("person")
-        quiet = {"generate_html": False, "generate_yaml": False, "save_iterations": False}
-        return (
-            BIOGEME(database, e.log(sum(parts) / sum(odds)), **quiet)
-            .estimate()
-            .final_log_likelihood
-        )
-
-    return fit
-
-
 if __name__ == "__main__":
     package, path, setting = sys.argv[1:]
-    packages = (choicelens_mixed, xlogit, choicelens_classes, larch, biogeme)
+    packages = (choicelens_mixed, xlogit, choicelens_classes, larch)
     fit = {f.__name__: f for f in packages}[package](int(setting))
     report_fits(fit, pd.read_csv(path))
