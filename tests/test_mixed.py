@@ -357,3 +357,12 @@ def test_a_wide_lognormal_scale_gets_errors_that_do_not_hang_on_the_draws():
     assert "BHHH" in one.errors and "BHHH" in other.errors
     np.testing.assert_allclose(one.bse, other.bse, rtol=0.35)
     assert one.llf == pytest.approx(other.llf, abs=3)
+
+
+def test_an_absurd_price_acts_as_an_absent_row(data):
+    table, random = data.table, {"price": "-lognormal", "time": "normal"}
+    barred = ~table["chosen"] & (table.index % 7 == 0)
+    absurd = read(table.assign(price=table["price"].mask(barred, 1e7)), missing=[])
+    ours, theirs = (cl.mixed(FORMULA, x, random) for x in (absurd, read(table[~barred])))
+    np.testing.assert_allclose(ours.params, theirs.params, atol=1e-3)
+    np.testing.assert_allclose(ours.bse, theirs.bse, rtol=0.01)

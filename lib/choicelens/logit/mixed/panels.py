@@ -64,9 +64,11 @@ class Panel(NamedTuple):
         if utilities.max() > SAFE_EXPONENT:
             top = utilities.max(axis=2, keepdims=True, initial=0)
             utilities -= top
-        # Products of smaller probabilities would be denormal, which some processors are slow at.
+        # Smaller probabilities become zero: their products would be denormal, and so slow.
         least = np.log(np.finfo(utilities.dtype).tiny) / 3
-        p = np.exp(utilities.clip(least, SAFE_EXPONENT, out=utilities), out=utilities)
+        if utilities.min() < least:
+            utilities[utilities < least] = -np.inf
+        p = np.exp(utilities, out=utilities)
         totals = p.sum(axis=2, keepdims=True)
         totals += np.exp(-top)
         p /= totals
