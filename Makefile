@@ -108,8 +108,10 @@ photo-calibration: $(READY)
 TASTES := $(BIN)/python experiments/calibrate_tastes.py $(BUILD)/calibration_tastes
 
 taste-calibration: $(READY)
-	$(TASTES) 200 normal lognormal classes
-	$(TASTES) 40 columns within catalogue once streets
+	$(TASTES) 200 normal classes
+	$(TASTES) 800 lognormal
+	$(TASTES) 40 columns within once streets
+	$(TASTES) 160 catalogue
 	$(TASTES)
 
 WIDTH ?= 96

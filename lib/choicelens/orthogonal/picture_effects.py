@@ -39,7 +39,7 @@ class PictureEffects(NamedTuple):
     effects: np.ndarray  # each unit's posterior mean
     variance: float
     variance_error: float  # its standard error
-    draw: np.ndarray  # one departure from `effects`, drawn from their posterior
+    draws: np.ndarray  # (units, DRAWS): departures from `effects`, drawn from their posterior
     unknown: np.ndarray  # the part of theta's covariance that knowing the effects would remove
 
 
@@ -105,7 +105,7 @@ def picture_effects(
     given = cross_products(model.columns, step.weights) + np.diag(model.prior)
     unknown = step.bread - invert(given, model.free) + np.outer(shift, shift)
     theta, effects, _, draws = step.state
-    return PictureEffects(theta, covariance, effects, state.variance, error, draws[:, 0], unknown)
+    return PictureEffects(theta, covariance, effects, state.variance, error, draws, unknown)
 
 
 class _Model:

@@ -18,15 +18,18 @@ from choicelens.logit.mixed.centring import centred
 from choicelens.logit.mixed.distributions import moment
 from choicelens.logit.mixed.estimation import Estimated, Simulation
 from choicelens.logit.mixed.likelihood import MixedLikelihood
+from choicelens.logit.mixed.panels import panels
 from choicelens.logit.mixed.search import LAST_GAIN
 from choicelens.logit.mixed.tastes import Tastes
 from choicelens.orthogonal.controls import ControlledLogit, Ridge, RidgeLikelihood
 from choicelens.orthogonal.picture_effects import DRAWS, PictureEffects, picture_effects
+from choicelens.orthogonal.showings import TINY, Showings
 
 EFFECTS = "control of the pictures' effects"
 # The effects were measured in another fit, so their coefficient is the ratio of the two scales. A
 # prior of 1 ± 0.3 keeps it sensible where the effects are too small to measure it.
 EFFECTS_PRECISION = 10.0
+MOST_MISSING = 0.7  # of the information; a dozen draws measure that share only roughly
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,19 +70,28 @@ class RandomTastes:
         if effects is None or study.showings is None:
             self.estimated, self.effects, self.scale = self._fit(None), None, 1.0
         else:
-            # People who differ favour extreme values of x, which a plain logit credits to the
-            # pictures that have them. So the effects are measured again, with first tastes.
-            first = self._fit(study.showings.spread(effects.effects + effects.draw))
-            start, tastes = self._means(first.params), self._departures(first)
-            self.effects = effects = picture_effects(logit, study.showings, start, tastes)
-            draws = (effects.effects + sign * effects.draw for sign in (1, -1))
-            mean = _averaged(*(self._fit(study.showings.spread(draw)) for draw in draws))
-            self.scale = mean.params[self.size]
-            self.estimated = mean._replace(
-                variance=mean.variance.plus(self._carried(mean, effects))
-            )
+            self.estimated, self.effects = self._imputed(effects, study.showings)
+            self.scale = self.estimated.params[self.size]
         count = len(self.estimated.params)
         self.reported = np.append(logit.of_beta, np.arange(count - len(self.random), count))
+
+    def _imputed(
+        self, effects: PictureEffects, showings: Showings
+    ) -> tuple[Estimated, PictureEffects]:
+        """The fit with the pictures' effects imputed, and those effects."""
+        # People who differ favour extreme values of x, which a plain logit credits to the pictures
+        # that have them. So the effects are measured again, given first tastes.
+        first = self._fit(showings.spread(effects.effects + effects.draws[:, 0]))
+        start, tastes = self._means(first.params), self._departures(first)
+        effects = picture_effects(self.logit, showings, start, tastes)
+        drawn = [showings.spread(effects.effects + draw) for draw in effects.draws.T]
+        one, other = (
+            self._fit(drawn[0]),
+            self._fit(showings.spread(effects.effects - effects.draws[:, 0])),
+        )
+        mean = _averaged(one, other)
+        added = self._of_means(mean, effects) + self._of_spreads(one, drawn)
+        return mean._replace(variance=mean.variance.plus(added)), effects
 
     def _fit(self, effects: np.ndarray | None) -> Estimated:
         logit, study = self.logit, self.logit.study
@@ -110,14 +122,31 @@ class RandomTastes:
         drawn = tastes.factors(found.params, z)[:, -len(tastes.places) :]
         return x[..., tastes.places] @ (drawn - self._means(found.params)[tastes.places, None])
 
-    def _carried(self, found: Estimated, effects: PictureEffects) -> np.ndarray:
-        """The covariance from not knowing the effects, carried over to the mixed parameters."""
+    def _of_means(self, found: Estimated, effects: PictureEffects) -> np.ndarray:
+        """The covariance that not knowing the effects adds to the coefficients' means."""
         likelihood = found.solution.likelihood
         means = self._means(found.params)
         # A lognormal's location moves by the relative change in its mean.
-        rates = self.scale / np.where(likelihood.tastes.signs[: self.size], means, 1)
+        rates = found.params[self.size] / np.where(likelihood.tastes.signs[: self.size], means, 1)
         slopes = np.eye(self.size, len(found.params)) * rates[:, None] * likelihood.free
         return slopes.T @ effects.unknown @ slopes
+
+    def _of_spreads(self, found: Estimated, drawn: list[np.ndarray]) -> np.ndarray:
+        """That which it adds to the spreads, from how far other draws of the effects move them.
+
+        If the moves have the variance B, and the estimate W, then a share B / W of the information
+        is missing (Louis 1982), and the variance is W + B / (1 - B / W).
+        """
+        likelihood, (theta, top) = found.solution.likelihood, found.solution.maximum
+        design, persons = likelihood.design, np.asarray(likelihood.persons)
+        bread, moves = newton.invert(top.information, likelihood.free), []
+        for effects in drawn:
+            other = replace(design, generic=design.generic | {EFFECTS: effects.T})
+            redrawn = replace(likelihood, panels=panels(other, likelihood.chosen, persons))
+            moves.append(bread @ redrawn.derivatives(theta).gradient)
+        between = np.var(moves, axis=0, ddof=1)
+        missing = (between / bread.diagonal().clip(min=TINY)).clip(max=MOST_MISSING)
+        return np.diag(between / (1 - missing) * (np.arange(len(theta)) > self.size))
 
     def _means(self, params: np.ndarray) -> np.ndarray:
         """The mean over people of each of the logit's coefficients."""
