@@ -1,4 +1,4 @@
-"""The variables of a run of cases, and the sums that a logit's derivatives need of them."""
+"""The variables of a run of cases, and the three sums that a logit's derivatives need of them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -39,13 +39,9 @@ class SlotBlock:
         self, factors: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray
     ) -> None:
         """Add the sums of `factors × x` to `first`, and of `weights × xx'` to `second`."""
-        for at, x, factor in zip(self.positions, self.features, factors, strict=True):
+        slots = zip(self.positions, self.features, factors, np.sqrt(weights), strict=True)
+        for at, x, factor, root in slots:
             first[at] += x @ factor
-        self.add_squares(weights, second)
-
-    def add_squares(self, weights: np.ndarray, second: np.ndarray) -> None:
-        """Add the sum of `weights × xx'` to `second`."""
-        for at, x, root in zip(self.positions, self.features, np.sqrt(weights), strict=True):
             scaled = x * root
             second[at[:, None], at] += scaled @ scaled.T
 
@@ -72,9 +68,6 @@ class SparseBlock:
         self, factors: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray
     ) -> None:
         first += factors.ravel() @ self.matrix
-        self.add_squares(weights, second)
-
-    def add_squares(self, weights: np.ndarray, second: np.ndarray) -> None:
         second += dense(self.matrix.T @ (self.matrix * weights.reshape(-1, 1)))
 
 

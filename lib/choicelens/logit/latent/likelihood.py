@@ -11,14 +11,13 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
+from choicelens.data import slots
 from choicelens.errors import ChoiceError, IdentificationError, listing
 from choicelens.estimation.likelihood import Derivatives, Likelihood, among_free, log_probabilities
 from choicelens.estimation.newton import scaled_curvatures
-from choicelens.formula.blocks import dense
+from choicelens.logit.dots import dots
 from choicelens.logit.latent.classes import MEMBERSHIP, Classes
-from choicelens.logit.nesting import summing
 
 LEAST_MEMBERS = 1.5  # persons; a class of one has no standard errors
 FLAT_BELOW = 1e-8  # an eigenvalue of the information, scaled to a unit diagonal
@@ -31,7 +30,7 @@ class Posterior(NamedTuple):
     log_likelihoods: np.ndarray  # (persons,)
     chances: np.ndarray  # (classes, persons): of each class, given the choices
     shares: np.ndarray  # (classes, persons): the same, before the choices are seen
-    p: list[np.ndarray]  # for each class, the (slots, cases) probabilities
+    p: np.ndarray  # (classes, slots, cases): the probabilities
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,11 +43,14 @@ class ClassLikelihood(Likelihood):
     traits : ndarray, (1 + covariates, persons)
     sizes : ndarray, (coefficients,)
         About how far a unit of each moves the utilities.
+    dtype : type
+        Of the work on each case. float32 is twice as quick, and serves to try the starts.
     """
 
     classes: Classes
     traits: np.ndarray
     sizes: np.ndarray
+    dtype: type = np.float64
 
     @property
     def names(self) -> list[str]:
@@ -70,11 +72,15 @@ class ClassLikelihood(Likelihood):
     def posterior(self, theta: np.ndarray) -> Posterior:
         """How likely each person is to be of each class."""
         log_shares = self.classes.log_shares(theta, self.traits)
-        joint, p = log_shares.copy(), []
-        for row, beta in zip(joint, theta[self.classes.places], strict=True):
-            log_p = log_probabilities(self.design.utilities(beta), self.design.available)
-            row += self.unit_totals(self.of_chosen(log_p))
-            p.append(np.exp(log_p))
+        utilities = np.tensordot(theta[self.classes.places].astype(self.dtype), self._x, 1)
+        if not self.design.available.all():
+            utilities += self._absent
+        top = utilities.max(axis=1, keepdims=True)
+        utilities -= top
+        p = np.exp(utilities, out=utilities)
+        totals = p.sum(axis=1, keepdims=True)
+        p /= totals
+        joint = log_shares - self._by_person((top + np.log(totals))[:, 0])
         log_chances = log_probabilities(joint, np.array(True))
         total = joint.max(axis=0) - log_chances.max(axis=0)
         return Posterior(total, np.exp(log_chances), np.exp(log_shares), p)
@@ -112,24 +118,36 @@ class ClassLikelihood(Likelihood):
 
     def _logit(self, p: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One class's (coefficients, persons) scores, and its information with weighted people."""
-        weights, size = weights[self.persons], len(self.design.names)
-        means, information = [], np.zeros((size, size))
-        for block in self.design.blocks():
-            some, own = p[:, block.cases], weights[block.cases]
-            block.add_squares(some * own, information)
-            means.append(dense(block.weighted_sum(some)))
-            information -= means[-1] * own @ means[-1].T
-        return self._chosen_totals - (self._adding @ np.hstack(means).T).T, information
+        x, weights = self._x, weights.astype(self.dtype)[self.persons]
+        means = np.einsum("ksn,sn->kn", x, p)
+        squares = dots((x * (p * weights)).reshape(len(x), -1), x.reshape(len(x), -1))
+        return -self._by_person(means), squares - dots(means * weights, means)
+
+    def _by_person(self, values: np.ndarray) -> np.ndarray:
+        """Add (rows, cases) values up within each person."""
+        order, starts = self._runs
+        return np.add.reduceat(values[:, order], starts, axis=1)
 
     @cached_property
-    def _adding(self) -> sparse.csc_array:
-        """The (persons, cases) matrix that adds up each person's cases."""
-        return summing(np.ones(len(self.chosen)), np.asarray(self.persons), self.traits.shape[1])
+    def _runs(self) -> tuple[np.ndarray | slice, np.ndarray]:
+        """The order that puts each person's cases together, and where those then begin."""
+        persons = np.asarray(self.persons)
+        starts = np.append(0, np.bincount(persons).cumsum()[:-1])
+        in_order = (np.diff(persons) >= 0).all()
+        return slice(None) if in_order else persons.argsort(kind="stable"), starts
 
     @cached_property
-    def _chosen_totals(self) -> np.ndarray:
-        """(coefficients, persons): the variables of what each person chose, added up."""
-        return dense(self._adding @ self.design.matrix(self.chosen, np.arange(len(self.chosen)))).T
+    def _x(self) -> np.ndarray:
+        """(coefficients, slots, cases): the variables, less those of the chosen alternative."""
+        design = self.design
+        slots.check_size(design.available.size, len(design.names), "Fit fewer constants.")
+        x = design.dense(constants=True)
+        x -= x[np.arange(len(x)), self.chosen][:, None]
+        return np.ascontiguousarray(x.T * design.available, self.dtype)
+
+    @cached_property
+    def _absent(self) -> np.ndarray:
+        return np.where(self.design.available, 0, -np.inf).astype(self.dtype)
 
     @cached_property
     def _scales(self) -> np.ndarray:

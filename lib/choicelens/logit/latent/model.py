@@ -65,7 +65,7 @@ def latent_class(
         The columns or terms that explain who is in which class, such as `"age + income"`.
     starts : int, optional
         The number of searches. By default there are ten for each class beyond the first, and
-        thirty more if those end at several maxima that are nearly as good.
+        at least forty if those end at several maxima that are nearly as good.
     seed : int, default 0
         It draws their starting values.
     panel : bool, default True

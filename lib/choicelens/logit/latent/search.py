@@ -1,5 +1,6 @@
 """Finding the highest of a latent class likelihood's many maxima."""
 
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from choicelens.estimation.newton import Maximum
 from choicelens.logit.latent.likelihood import ClassLikelihood
 
 STARTS_A_CLASS = 10  # for each class beyond the first
-FURTHER_STARTS = 30  # if those end at several tops that are nearly as good
+RIVALLED_STARTS = 40  # at least, if those end at several tops that are nearly as good
 NEARLY_AS_GOOD = 10.0  # in log-likelihood
 START_SPREAD = 1.0  # in utility: how far a class starts from the plain logit
 CLIMB_STEPS = 50
@@ -37,18 +38,16 @@ def search(
 ) -> Solution:
     """Climb from several starts around the plain logit, and check the highest top."""
     rng = np.random.default_rng(seed)
-    pilot = _pilot(likelihood, rng)
+    pilot = replace(_pilot(likelihood, rng), dtype=np.float32)
 
     def climbs(count: int) -> list[Maximum]:
         return [_climb(pilot, _start(likelihood, plain, rng)) for _ in range(count)]
 
     tops = climbs(starts or STARTS_A_CLASS * (likelihood.classes.count - 1))
     if starts is None and len(_contenders(pilot, tops)) > 1:
-        tops += climbs(FURTHER_STARTS)
+        tops += climbs(RIVALLED_STARTS - len(tops))
     finalists = _contenders(pilot, tops)[:FINALISTS]
-    finals = (
-        finalists if pilot is likelihood else [_climb(likelihood, top.theta) for top in finalists]
-    )
+    finals = [_climb(likelihood, top.theta) for top in finalists]
     best = int(_heights(likelihood, finals).argmax())
     gaps = _heights(pilot, tops) - _heights(pilot, finalists)[best]
     theta = _in_order(likelihood, finals[best].theta)

@@ -18,6 +18,7 @@ import numpy as np
 from choicelens.errors import IdentificationError, listing
 from choicelens.estimation.likelihood import Derivatives, Likelihood, among_free
 from choicelens.estimation.newton import invert, scaled_curvatures
+from choicelens.logit.dots import dots
 from choicelens.logit.mixed.draws import Draws
 from choicelens.logit.mixed.panels import PIECE_VALUES, Panel, in_parallel
 from choicelens.logit.mixed.tastes import Tastes
@@ -27,7 +28,6 @@ LEAST_SHARE = 1e-12  # of a person's likelihood; a draw with less is left out of
 # two informations runs from -60 to 70. A model that is merely wrong seldom takes it beyond 3.
 WIDE_LOGNORMAL, ROUGH_RATIO = 0.8, 4.0
 SMALL_SPREAD, LEAST_PERSONS_A_PARAMETER = 0.3, 5
-FEW_PAIRS = 100
 FLAT_BELOW = 1e-7  # an eigenvalue of the information, scaled to a unit diagonal
 
 
@@ -237,12 +237,12 @@ class _Pass:
         mean_x = x.mT @ p
         means = mean_x.take(first.coefficients, axis=2)
         means *= multipliers[:, None]
-        squares = _dots(means, means).sum(axis=1)
+        squares = dots(means, means).sum(axis=1)
         if len(x[0]) == 1:  # one choice, whose mean is the whole score
             minus_scores, squares = means[:, 0], 2 * squares
         else:
             minus_scores = means.sum(axis=1)
-            squares += _dots(minus_scores, minus_scores)
+            squares += dots(minus_scores, minus_scores)
         information = self._mean_squares(x, p, rows, weights) - np.tensordot(weights, squares, 1)
         curvature = self.gather.T @ information @ self.gather
 
@@ -251,7 +251,7 @@ class _Pass:
             slopes = mean_x.sum(axis=1) * shares[:, None] @ second.rows(factors).mT
             bends = weights @ slopes[:, second.coefficients, second.row_of]
             np.add.at(curvature, tuple(second.parameters.T), bends * second.constants(self.theta))
-        totals = _dots(np.stack([roots, roots * signs], axis=1), minus_scores)
+        totals = dots(np.stack([roots, roots * signs], axis=1), minus_scores)
         return -totals[:, 0] @ self.gather, -totals[:, 1] @ self.gather, curvature
 
     def _mean_squares(
@@ -265,22 +265,15 @@ class _Pass:
         if count < p.shape[1]:
             lower, upper = np.triu_indices(count)
             pair[lower, upper] = pair[upper, lower] = np.arange(len(lower))
-            sums = _dots(p, np.hstack([rows[:, i, None] * rows[:, i:] for i in range(count)]))
+            sums = dots(p, np.hstack([rows[:, i, None] * rows[:, i:] for i in range(count)]))
         else:
-            sums = _dots((p[:, :, None] * rows[:, None]).reshape(persons, -1, draws), rows)
+            sums = dots((p[:, :, None] * rows[:, None]).reshape(persons, -1, draws), rows)
         row_of = self.first.row_of
         sums = sums.reshape(persons * p.shape[1], -1).take(pair[np.ix_(row_of, row_of)], axis=1)
         variables = x.take(self.first.coefficients, axis=3).reshape(len(sums), -1)
         sums *= variables[:, None]
         weighted = variables * weights.repeat(p.shape[1])[:, None].astype(p.dtype)
         return (weighted.T[:, None] @ sums.swapaxes(0, 1))[:, 0]
-
-
-def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`left @ right.mT`. A few long rows are multiplied quicker one pair at a time."""
-    if left.shape[-2] * right.shape[-2] > min(FEW_PAIRS, left.shape[-1] // 2):
-        return left @ right.mT
-    return np.vecdot(left[..., None, :], right[..., None, :, :])
 
 
 def _merged(one: Sums, other: Sums) -> Sums:
