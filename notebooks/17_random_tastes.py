@@ -310,7 +310,7 @@ spreads.round(2).rename_axis(columns="Moral Machine, US sample")
 # in a random order. No column of the table says which books are alike, but their covers may. We
 # describe each cover by the first three principal components of a pretrained network's features.
 # The books' constants absorb any average taste for those, so again we fix the means at zero, and
-# ask only whether people differ in them. As the authors do, we let them differ in price too.
+# ask only whether people differ in them. They may also differ in how far down the list they look.
 
 
 # %% tags=["hide-input"]
@@ -347,14 +347,15 @@ if source == "real":
     covers = cover_components(facts["cover"], 3)
     books = books.assign(**{x: books.table["title"].map(covers[x]) for x in covers})
     fits = {"MNL": cl.mnl("price + position", books)}
-    fits["random price"] = cl.mixed("price + position", books, {"price": "normal"}, seed=seed)
-    fits["random price and covers"] = cl.mixed(
-        " + ".join(["price", "position", *covers]),
-        books,
-        dict.fromkeys(["price", *covers], "normal"),
-        fixed=dict.fromkeys(covers, 0),
-        seed=seed,
-    )
+    differing = {"covers": [*covers], "position": ["position"], "both": ["position", *covers]}
+    for name, some in differing.items():
+        fits[f"random tastes for {name}"] = cl.mixed(
+            " + ".join(["price", "position", *covers]),
+            books,
+            dict.fromkeys(some, "normal"),
+            fixed=dict.fromkeys(covers, 0),
+            seed=seed,
+        )
     rows = [(name, x.llf, x.aic, kept_in_genre(x, facts["genre"])) for name, x in fits.items()]
     rivalry = pd.DataFrame(rows, columns=["model", "llf", "aic", "kept_in_genre"])
     cl.results.record("book_covers", rivalry)
@@ -365,10 +366,14 @@ rivalry.set_index("model").round(2).rename_axis(columns="Compiani et al.'s books
 # %% [markdown]
 # The last column withdraws each book in turn, and gives the mean share of its readers who take
 # another book of the same genre. Neither model was told the genres. The MNL can only hand the
-# readers out by market share, and random tastes for the covers keep more of them in the genre. The
-# authors' own mixed logits, on other networks' features, have log-likelihoods from −20,481.2 to
-# −20,475.8. With one choice a person, the evidence comes only from how the choices respond to price
-# and position, so it is far weaker than in a panel.
+# readers out by market share, and random tastes for the covers keep more of them in the genre.
+#
+# The evidence is weak, though. The covers raise the log-likelihood by only a few points, while
+# differences in the effect of position raise it by over a hundred. With one choice a person, tastes
+# show only in how the choices respond to price and position. The authors' mixed logits on the
+# covers reach −20,481.2 to −20,475.8, which is higher than ours. They use other networks' features,
+# and by default their package keeps the best of many starts with only 100 draws. With so few, the
+# simulation error of our own model is several points, and the best start profits from it.
 
 # %% tags=["hide-input"]
 if default_run:
@@ -379,7 +384,7 @@ if default_run:
     errors = diverted.sub(diverted["truth"], axis=0).abs().max()
     assert errors["mixed logit"] < 0.04 and errors["MNL"] > 0.15
     assert own_comfort.std() < 0.85 * true_comfort.std()
-    assert rivalry["kept_in_genre"].diff().iloc[-1] > 0.02
+    assert rivalry["kept_in_genre"].diff().iloc[[1, 3]].min() > 0.02
 
 # %% [markdown]
 # ## Recap

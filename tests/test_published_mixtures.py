@@ -169,3 +169,19 @@ def test_rankings_of_game_platforms():
 def test_books():
     fit = cl.mnl("price + position", cl.datasets.books())
     assert_estimates(fit, {"price": "-0.01165", "position": "-0.09008"}, "-20488.37")
+
+
+@needs("photos/books")
+def test_the_books_mixed_logits_lie_within_the_error_of_their_hundred_draws():
+    """The authors' features are not published, so the components of the pixels stand in."""
+    data = cl.datasets.books()
+    images, shown = data.picture_files()
+    pixels = np.asarray(images.decoded, float)[shown[0, 0]].reshape(10, -1)
+    components = np.linalg.svd(pixels - pixels.mean(axis=0), full_matrices=False).U[:, :5]
+    covers = pd.DataFrame(components * 10**0.5, data.alts).add_prefix("cover")
+    data = data.assign(**{name: data.table["title"].map(covers[name]) for name in covers})
+    formula, random = " + ".join(["price", "position", *covers]), dict.fromkeys(covers, "normal")
+    options = {"fixed": dict.fromkeys(covers, 0), "draws": 100, "sequence": "halton"}
+    fit = cl.mixed(formula, data, random, **options)
+    assert fit.llf > -20488.37
+    assert fit.llf == pytest.approx(-20481.2, abs=2 * fit.llf_error) and fit.llf_error < 10
