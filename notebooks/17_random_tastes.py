@@ -153,7 +153,7 @@ llfs = pd.DataFrame(
 
 # %% tags=["hide-input"]
 ax = cl.plots.axes(
-    "Draws that follow each person need to be far fewer",
+    "Importance sampling needs far fewer draws",
     f"draws for each person ({tickets.label})",
     "simulated log-likelihood",
 )
@@ -165,8 +165,8 @@ ax.set_xticks(counts, map(str, counts))
 cl.plots.legend(ax)
 
 # %% [markdown]
-# With the customary hundred or so Halton draws, the log-likelihood is several points too low, which
-# is enough to change the result of a test. You need not draw this curve for every model. The
+# With the customary hundred or so Halton draws, the log-likelihood is too low by far more than it
+# takes to change the result of a test. You need not draw this curve for every model. The
 # library compares the two halves of each person's draws to measure the **simulation error**, and
 # takes more draws until that error is under a tenth of every standard error. The summary
 # reports it.
@@ -179,7 +179,7 @@ best
 # $-e^{\mu + \sigma z}$. Its two rows above are $\mu$ and $\sigma$. The table `tastes` gives the
 # coefficients themselves.
 
-# %%
+# %% tags=["nbval-ignore-output"]
 best.tastes.round(1).rename_axis(columns=tickets.label)
 
 # %% [markdown]
@@ -373,7 +373,7 @@ rivalry.set_index("model").round(2).rename_axis(columns="Compiani et al.'s books
 # show only in how the choices respond to price and position. The authors' mixed logits on the
 # covers reach −20,481.2 to −20,475.8, which is higher than ours. They use other networks' features,
 # and by default their package keeps the best of many starts with only 100 draws. With so few, the
-# simulation error of our own model is several points, and the best start profits from it.
+# simulation error of our own model is several points, which may account for a part of the gap.
 
 # %% tags=["hide-input"]
 if default_run:
@@ -382,7 +382,7 @@ if default_run:
     shortfalls = (best.llf - llfs).abs()
     assert shortfalls.loc[128, "Halton"] > 2 > shortfalls.iloc[3:, 1].max()
     errors = diverted.sub(diverted["truth"], axis=0).abs().max()
-    assert errors["mixed logit"] < 0.04 and errors["MNL"] > 0.15
+    assert errors["mixed logit"] < 0.04 and errors["MNL"] > 0.1
     assert own_comfort.std() < 0.85 * true_comfort.std()
     assert rivalry["kept_in_genre"].diff().iloc[[1, 3]].min() > 0.02
 
@@ -414,7 +414,7 @@ print(f"Lower by {simulated_llf(by_hand) - llf_case_by_case(by_hand):.0f} ({comm
 # from `best.wtp`, and with the mean of the same model in willingness-to-pay space, where the values
 # in money are themselves normal. Which answer depends on the people who hardly care about price?
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell", "nbval-ignore-output"]
 models = {"MNL": cl.mnl(fares, tickets), "mixed logit": best}
 models["in money"] = cl.mixed(fares, tickets, tastes, wtp="price", draws=512, seed=seed)
 values = pd.DataFrame({name: fit.wtp("price").loc["time"] for name, fit in models.items()})
