@@ -260,6 +260,7 @@ pd.DataFrame(gaps, variables).round(2).rename_axis(columns=f"gap, {commuters.lab
 
 # %% tags=["hide-cell"]
 inattentive = cl.latent_class(attributes, trips, vary="time", fixed={"time:class1": 0}, seed=seed)
+print("This overstates inattention: the class also takes in all whose coefficient is merely small.")
 inattentive.class_shares().round(2).rename_axis(columns=trips.label)
 
 # %% [markdown]
