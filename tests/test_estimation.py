@@ -180,7 +180,7 @@ def test_a_flat_or_endless_likelihood_is_no_result(trips, formula, named):
 def test_the_nested_logits_exact_derivatives_are_those_of_its_log_likelihoods(trips):
     data = cl.ChoiceData.from_long(trips, weight="w")
     _, design = Specification.learn("cost + time", data)
-    nested = NestedLikelihood.of(design, data, nest_of=np.array([0, 1, 0]), lambda_names=["l"])
+    nested = NestedLikelihood.of(design, data, nest_of=np.array([0, 1, 0]), lambdas=["l"])
     theta, steps = np.array([0.2, -0.1, -0.3, -0.04, 0.7]), 1e-6 * np.eye(5)
     rises = [nested.log_likelihoods(theta + h) - nested.log_likelihoods(theta - h) for h in steps]
     np.testing.assert_allclose(nested.scores(theta), np.array(rises) / 2e-6, atol=1e-6)

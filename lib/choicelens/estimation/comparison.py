@@ -55,15 +55,20 @@ def compare(
     >>> plain = cl.mnl("price + quality", data)
     >>> cl.compare({"plain": plain, "with age": cl.mnl("price + quality | age", data)})
     Estimates (simulated purchases)
-                              plain             with age
-    asc:p2           0.213 (0.0488)        0.239 (0.156)
-    price           -0.426 (0.0384)      -0.426 (0.0385)
-    quality          0.434 (0.0373)       0.434 (0.0373)
-    age:p2                           -0.000580 (0.00331)
-    cases                     2,000                2,000
-    log-likelihood          -1243.6              -1243.5
-    errors                classical            classical
-    Standard errors in brackets.
+                                   plain             with age
+    asc:p2                0.213 (0.0488)        0.239 (0.156)
+    price                -0.426 (0.0384)      -0.426 (0.0385)
+    quality               0.434 (0.0373)       0.434 (0.0373)
+    age:p2                                -0.000580 (0.00331)
+    cases                          2,000                2,000
+    parameters                         3                    4
+    log-likelihood               -1243.6              -1243.5
+    null log-likelihood          -1386.3              -1386.3
+    rho²                           0.103                0.103
+    AIC                           2493.1               2495.1
+    BIC                           2509.9               2517.5
+    errors                     classical            classical
+    Standard errors in brackets. In the null model, all alternatives are equally likely.
     """
     if not isinstance(fits, Mapping) or not fits:
         raise ChoiceError('Give each fit a name: `cl.compare({"small": one, "large": other})`.')

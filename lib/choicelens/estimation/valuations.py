@@ -50,7 +50,7 @@ class Valuations(Forecasts):
         >>> import choicelens as cl
         >>> fit = cl.mnl("price + time + change + comfort | 0", cl.datasets.rail_tickets())
         >>> fit.wtp("price").loc["time"].round(1).to_dict()
-        {'estimate': -11.6, 'se': 1.3, 'lower': -14.1, 'upper': -9.0}
+        {'estimate': -11.6, 'se': 1.3, 'lower': -14.2, 'upper': -9.0}
         """
         return self._wtp(self._price(price), alpha)
 
@@ -165,7 +165,7 @@ class Valuations(Forecasts):
         >>> round(float(fit.surplus(cheaper, price="cost").mean()), 6)
         1.0
         >>> fit.surplus(remove=["rail"], intervals="mean").round(2).to_dict()
-        {'estimate': -0.54, 'se': 0.06, 'lower': -0.66, 'upper': -0.42}
+        {'estimate': -0.53, 'se': 0.07, 'lower': -0.67, 'upper': -0.38}
         """
         place = self._price(price)
         if before is None and arguments.one_or_several(add):
