@@ -72,6 +72,9 @@ def test_a_shared_lambda_is_the_best_of_equal_ones(tmp_path):
     falls = [fit.llf - held(best + step * error).llf for step in (-0.01, 0.01)]
     assert falls == pytest.approx([0.01**2 / 2] * 2, rel=0.02)
     assert cl.lr_test(fit, cl.nested("cost + time", trips, nests))["df"] == 1
+    larger = cl.nested("cost + time + I(time**2) + I(cost**2)", trips, nests, shared=True)
+    with pytest.raises(cl.ChoiceError, match="lambdas that differ"):
+        cl.lr_test(cl.nested("cost + time", trips, nests), larger)
     fit.save(tmp_path)
     pd.testing.assert_frame_equal(cl.load(tmp_path).predict(trips), fit.predict())
 

@@ -199,7 +199,11 @@ def _nests_beyond(full: Fit, restricted: Fit) -> list[str]:
     ours, theirs = (getattr(fit, "nests", {}).values() for fit in (restricted, full))
     known = [set(map(names.spelling, members)) for members in theirs]
     foreign = [members for members in ours if set(map(names.spelling, members)) not in known]
-    return [f"the nest of {', '.join(map(str, members))}" for members in foreign]
+    lacking = [f"the nest of {', '.join(map(str, members))}" for members in foreign]
+    if getattr(full, "shared", False) and len(known) > 1 and ours:
+        is_tied = getattr(restricted, "shared", False) and len(ours) == len(known)
+        lacking += [] if is_tied else ["lambdas that differ"]
+    return lacking
 
 
 def _variables_beyond(full: Fit, restricted: Fit) -> list[str]:

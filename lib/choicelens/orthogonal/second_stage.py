@@ -98,16 +98,13 @@ def second_stage(
     else:
         variance = study.variance_at(maximum, likelihood)
 
+    # With random tastes, all of that only prepares a mixed logit on the same controls.
     tastes, reported, refit, scale = None, of_beta, logit.refit, 1.0
     if study.random:
         tastes = RandomTastes(logit, effects, withheld)
         theta, variance, llf = tastes.means, tastes.estimated.variance, tastes.estimated.llf
-        reported, refit, scale, effects = (
-            tastes.reported,
-            tastes.refit,
-            tastes.scale,
-            tastes.effects,
-        )
+        reported, refit = tastes.reported, tastes.refit
+        effects, scale = tastes.effects, tastes.scale
     if effects is not None and showings is not None:
         missed = scale**2 * (effects.variance + UPPER_ERRORS * effects.variance_error)
         read = logit.part(theta, np.concatenate([logit.of_readers, logit.of_means]))

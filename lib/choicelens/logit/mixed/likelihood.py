@@ -10,40 +10,24 @@ The person's score is then s = sum(w S), and their information is (Louis 1982)
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
-from typing import ClassVar, NamedTuple
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from choicelens.errors import IdentificationError, listing
 from choicelens.estimation.likelihood import Derivatives, Likelihood, among_free
 from choicelens.estimation.newton import invert, scaled_curvatures
-from choicelens.logit.dots import dots
 from choicelens.logit.mixed.draws import Draws
 from choicelens.logit.mixed.panels import PIECE_VALUES, Panel, in_parallel
+from choicelens.logit.mixed.sums import Pass, Sums
 from choicelens.logit.mixed.tastes import Tastes
 
-LEAST_SHARE = 1e-12  # of a person's likelihood; a draw with less is left out of the derivatives
 # On the Dutch train tickets in willingness-to-pay space, whose log-spread is 1.6, the ratio of the
-# two informations runs from -60 to 70. A model that is merely wrong seldom takes it beyond 3.
+# two informations runs from -60 to 70. If the model is right, it should be near one.
 WIDE_LOGNORMAL, ROUGH_RATIO = 0.8, 4.0
 SMALL_SPREAD, LEAST_PERSONS_A_PARAMETER = 0.3, 5
 FLAT_BELOW = 1e-7  # an eigenvalue of the information, scaled to a unit diagonal
-
-
-class Sums(NamedTuple):
-    """What the draws say of some people. `w` is each draw's share of its person's likelihood.
-
-    A *contrast* is the sum over the first half of the draws less that over the second. The halves
-    would agree if there were no simulation error, so it measures that error.
-    """
-
-    log_likelihoods: np.ndarray  # (persons,)
-    tastes: np.ndarray  # (persons, dimensions): the sum of w × the random tastes
-    contrast: np.ndarray  # (persons,): that of w
-    scores: np.ndarray  # (persons, parameters)
-    score_contrasts: np.ndarray  # (persons, parameters): that of w S
-    curvature: np.ndarray  # (parameters, parameters): -sum(w (H + S S')), over the weighted people
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -132,7 +116,9 @@ class MixedLikelihood(Likelihood):
         shapes = [(), (len(self.tastes.random),), (), (size,), (size,)]
         by_person = [np.empty((persons, *shape)) for shape in shapes]
         curvature, pieces = np.zeros((size, size)), self._pieces
-        work = _Pass(self, theta, derivatives=derivatives).over_all_draws
+        work = Pass(
+            self.tastes, self.draws, self.unit_weights, self.dtype, theta, derivatives
+        ).over_all_draws
         for (panel, _), sums in zip(pieces, in_parallel(work, pieces), strict=True):
             curvature += sums.curvature
             for whole, part in zip(by_person, sums, strict=False):
@@ -170,115 +156,3 @@ class MixedLikelihood(Likelihood):
                 f"The likelihood is flat in {listing(np.array(self.names)[flat])}, so the data "
                 "cannot tell their values. Make fewer coefficients random, or fix one."
             )
-
-
-class _Pass:
-    """The work on each piece of the data, at one value of the parameters."""
-
-    def __init__(
-        self, likelihood: MixedLikelihood, theta: np.ndarray, *, derivatives: bool
-    ) -> None:
-        self.likelihood, self.theta, self.derivatives = likelihood, theta, derivatives
-        self.weights, self.mixing = likelihood.unit_weights, likelihood.tastes.mixing(theta)
-        self.values, self.first, self.second = likelihood.tastes.products
-        # From the products that make up the first derivatives, to the parameters.
-        self.gather = np.eye(len(theta))[self.first.parameters[:, 0]]
-        self.gather *= self.first.constants(theta)[:, None]
-
-    def over_all_draws(self, piece: tuple[Panel, int]) -> Sums:
-        panel, length = piece
-        count = self.likelihood.draws.count
-        runs = (slice(start, min(start + length, count)) for start in range(0, count, length))
-        return reduce(_merged, (self._over(panel, run) for run in runs))
-
-    def _over(self, panel: Panel, run: slice) -> Sums:
-        """The sums over a run of the draws, with shares that add up to one within it."""
-        tastes, draws, dtype = self.likelihood.tastes, self.likelihood.draws, self.likelihood.dtype
-        z, log_weights = draws(panel.persons, run, dtype)
-        factors = tastes.factors(self.theta, z)
-        p, log_p = panel.probabilities(panel.utilities(self.mixing, self.values.rows(factors)))
-        log_p += log_weights
-        top = log_p.max(axis=1, keepdims=True)
-        shares = np.exp(log_p - top)
-        totals = shares.sum(axis=1, keepdims=True)
-        shares /= totals
-        signs = np.ones(z.shape[2], z.dtype)
-        signs[max(draws.count // 2 - run.start, 0) :] = -1
-
-        log_likelihoods = (top + np.log(totals / draws.count, dtype=float))[:, 0]
-        means = (factors[:, 1 + z.shape[1] :] @ shares[..., None])[..., 0]
-        if self.derivatives:
-            derivatives = self._derivatives(panel, factors, p, shares, signs)
-        else:
-            derivatives = (np.zeros((len(z), 0)), np.zeros((len(z), 0)), np.zeros((0, 0)))
-        return Sums(log_likelihoods, means, shares @ signs, *derivatives)
-
-    def _derivatives(
-        self,
-        panel: Panel,
-        factors: np.ndarray,
-        p: np.ndarray,
-        shares: np.ndarray,
-        signs: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The last three of the `Sums`.
-
-        Each product of the first derivatives acts as a variable: its coefficient's x, times its
-        row. With the root of w in the rows, a sum over draws of w × two things is a matrix product.
-        """
-        first, weights = self.first, self.weights[panel.persons]
-        x = panel.x.astype(p.dtype)
-        roots = np.sqrt(shares * (shares > LEAST_SHARE))
-        rows = first.rows(factors)
-        rows *= roots[:, None]
-        multipliers = rows.take(first.row_of, axis=1)
-
-        # A logit's score is minus the mean of x under p, and its information the variance.
-        mean_x = x.mT @ p
-        means = mean_x.take(first.coefficients, axis=2)
-        means *= multipliers[:, None]
-        squares = dots(means, means).sum(axis=1)
-        if len(x[0]) == 1:  # one choice, whose mean is the whole score
-            minus_scores, squares = means[:, 0], 2 * squares
-        else:
-            minus_scores = means.sum(axis=1)
-            squares += dots(minus_scores, minus_scores)
-        information = self._mean_squares(x, p, rows, weights) - np.tensordot(weights, squares, 1)
-        curvature = self.gather.T @ information @ self.gather
-
-        if len(self.second):  # the coefficients are not linear in the parameters
-            second = self.second
-            slopes = mean_x.sum(axis=1) * shares[:, None] @ second.rows(factors).mT
-            bends = weights @ slopes[:, second.coefficients, second.row_of]
-            np.add.at(curvature, tuple(second.parameters.T), bends * second.constants(self.theta))
-        totals = dots(np.stack([roots, roots * signs], axis=1), minus_scores)
-        return -totals[:, 0] @ self.gather, -totals[:, 1] @ self.gather, curvature
-
-    def _mean_squares(
-        self, x: np.ndarray, p: np.ndarray, rows: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
-        """(products, products): the sum over people, rivals and draws of w p × two variables."""
-        persons, count, draws = rows.shape
-        p = p.reshape(persons, -1, draws)
-        # x is the same in every draw, so the draws are summed first, by the smaller outer product.
-        pair = np.arange(count**2).reshape(count, count)
-        if count < p.shape[1]:
-            lower, upper = np.triu_indices(count)
-            pair[lower, upper] = pair[upper, lower] = np.arange(len(lower))
-            sums = dots(p, np.hstack([rows[:, i, None] * rows[:, i:] for i in range(count)]))
-        else:
-            sums = dots((p[:, :, None] * rows[:, None]).reshape(persons, -1, draws), rows)
-        row_of = self.first.row_of
-        sums = sums.reshape(persons * p.shape[1], -1).take(pair[np.ix_(row_of, row_of)], axis=1)
-        variables = x.take(self.first.coefficients, axis=3).reshape(len(sums), -1)
-        sums *= variables[:, None]
-        weighted = variables * weights.repeat(p.shape[1])[:, None].astype(p.dtype)
-        return (weighted.T[:, None] @ sums.swapaxes(0, 1))[:, 0]
-
-
-def _merged(one: Sums, other: Sums) -> Sums:
-    """The sums over two runs of a single person's draws."""
-    total = np.logaddexp(one.log_likelihoods, other.log_likelihoods)
-    share = np.exp(one.log_likelihoods - total).item()
-    parts = zip(one[1:], other[1:], strict=True)
-    return Sums(total, *(share * ours + (1 - share) * theirs for ours, theirs in parts))

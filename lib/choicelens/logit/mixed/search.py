@@ -23,8 +23,8 @@ TOLERATED_LLF_ERROR = 1.0  # half of what a parameter costs in the AIC
 COLLAPSED_WITHIN = 0.5
 # In utility. A spread of zero is always a stationary point, so no climb may begin near it.
 LEAST_START_SPREAD = 0.05
-# The least eigenvalue of the scaled information, from which float32 gives the standard errors to a
-# thousandth.
+# An eigenvalue of the scaled information. Inverting a smaller one would magnify float32's rounding
+# until it showed in the standard errors.
 DOUBLE_PRECISION_BELOW = 1e-3
 RUNAWAY_UTILITY = 50.0  # a taste or spread this large decides nearly every choice alone
 RUNAWAY_LOG_SPREAD, VANISHED_UTILITY = 8.0, 1e-5  # of a lognormal, and of its median
