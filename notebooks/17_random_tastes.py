@@ -120,7 +120,7 @@ pd.DataFrame(columns).round(2).rename_axis(columns=commuters.label)
 # The mean over draws is an unbiased estimate of $P_n$, but we take its logarithm, and the logarithm
 # is concave. If the estimate has the relative error $e_n$, then
 #
-# $$\mathrm{E}\log \hat P_n \approx \log P_n - \tfrac12 \mathrm{Var}(e_n).$$
+# $$\mathrm{E}\,\log \hat{P}_n \approx \log P_n - \frac{1}{2}\,\mathrm{Var}(e_n).$$
 #
 # So too few draws make the log-likelihood too *low*, and they bias the estimates as well. The error
 # is largest in long panels. Few of the population's tastes explain a dozen choices well, so most of
@@ -307,7 +307,7 @@ spreads.round(2).rename_axis(columns="Moral Machine, US sample")
 # ## Which books compete?
 #
 # Compiani, Morozov and Seiler asked 9,265 people to choose one of ten e-books, at random prices and
-# in a random order. No column of the table says which books are alike, but their covers may. We
+# in a random order. Their covers may tell us which of the books people see as alike. We
 # describe each cover by the first three principal components of a pretrained network's features.
 # The books' constants absorb any average taste for those, so again we fix the means at zero, and
 # ask only whether people differ in them. They may also differ in how far down the list they look.
@@ -365,7 +365,7 @@ rivalry.set_index("model").round(2).rename_axis(columns="Compiani et al.'s books
 
 # %% [markdown]
 # The last column withdraws each book in turn, and gives the mean share of its readers who take
-# another book of the same genre. Neither model was told the genres. The MNL can only hand the
+# another book of the same genre. No model was told the genres. The MNL can only hand the
 # readers out by market share, and random tastes for the covers keep more of them in the genre.
 #
 # The evidence is weak, though. The covers raise the log-likelihood by only a few points, while

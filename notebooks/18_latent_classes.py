@@ -168,6 +168,8 @@ fit.wtp("price").filter(like="time", axis=0).round(2).rename_axis(columns=commut
 # %% [markdown]
 # Each class now has its own willingness to pay for an hour more, which is minus its value of time.
 # The hurried class's is far less certain, because it is divided by a small price coefficient.
+# Compare it with the true value at the top: a modest error in that coefficient moves the ratio a
+# long way, and more in one direction than a symmetric interval suggests.
 #
 # ## Who is in which class?
 #
