@@ -120,7 +120,7 @@ pd.DataFrame(columns).round(2).rename_axis(columns=commuters.label)
 # The mean over draws is an unbiased estimate of $P_n$, but we take its logarithm, and the logarithm
 # is concave. If the estimate has the relative error $e_n$, then
 #
-# $$\mathrm{E}\,\log \hat{P}_n \approx \log P_n - \frac{1}{2}\,\mathrm{Var}(e_n).$$
+# $$\mathrm{E}\,\log P_n^{\text{simulated}} \approx \log P_n - \frac{1}{2}\,\mathrm{Var}(e_n).$$
 #
 # So too few draws make the log-likelihood too *low*, and they bias the estimates as well. The error
 # is largest in long panels. Few of the population's tastes explain a dozen choices well, so most of

@@ -173,7 +173,7 @@ def test_books():
 
 @needs("photos/books")
 def test_the_books_mixed_logits_lie_within_the_error_of_their_hundred_draws():
-    """The authors' features are not published, so the components of the pixels stand in."""
+    """The authors' features are not at hand, so the components of the pixels stand in."""
     data = cl.datasets.books()
     images, shown = data.picture_files()
     pixels = np.asarray(images.decoded, float)[shown[0, 0]].reshape(10, -1)

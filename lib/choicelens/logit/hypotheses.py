@@ -202,7 +202,8 @@ def _nests_beyond(full: Fit, restricted: Fit) -> list[str]:
     lacking = [f"the nest of {', '.join(map(str, members))}" for members in foreign]
     if getattr(full, "shared", False) and len(known) > 1 and ours:
         is_tied = getattr(restricted, "shared", False) and len(ours) == len(known)
-        lacking += [] if is_tied else ["lambdas that differ"]
+        if not is_tied:
+            lacking.append("lambdas that differ")
     return lacking
 
 

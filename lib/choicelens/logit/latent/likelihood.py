@@ -125,16 +125,7 @@ class ClassLikelihood(Likelihood):
 
     def _by_person(self, values: np.ndarray) -> np.ndarray:
         """Add (rows, cases) values up within each person."""
-        order, starts = self._runs
-        return np.add.reduceat(values[:, order], starts, axis=1)
-
-    @cached_property
-    def _runs(self) -> tuple[np.ndarray | slice, np.ndarray]:
-        """The order that puts each person's cases together, and where those then begin."""
-        persons = np.asarray(self.persons)
-        starts = np.append(0, np.bincount(persons).cumsum()[:-1])
-        in_order = (np.diff(persons) >= 0).all()
-        return slice(None) if in_order else persons.argsort(kind="stable"), starts
+        return np.array([self.unit_totals(row) for row in values])
 
     @cached_property
     def _x(self) -> np.ndarray:
